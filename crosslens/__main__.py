@@ -1,0 +1,3 @@
+from crosslens.cli import main
+
+main()

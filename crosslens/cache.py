@@ -1,0 +1,50 @@
+"""The user's cache, and folders that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from crosslens.errors import ModelError, reason
+
+PARTIAL = ".partial"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CROSSLENS_CACHE") or platformdirs.user_cache_dir("crosslens")).expanduser()
+
+
+def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
+    """Have `build` fill a folder of the cache unless it exists, whoever else is building it."""
+    if folder.exists():
+        return folder
+    from filelock import FileLock
+
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                build_whole(folder, build)
+    except OSError as error:
+        raise ModelError(
+            f"Can't write to {folder.parent} ({reason(error)}). Set CROSSLENS_CACHE to a folder with 2 GB free."
+        ) from error
+    return folder
+
+
+def build_whole(folder: Path, build: Callable[[Path], None]) -> None:
+    """Have `build` fill a scratch folder, and only then put it in the place of `folder`."""
+    partial = folder.with_name(f".{folder.name}{PARTIAL}")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    try:
+        build(partial)
+        for file in partial.iterdir():
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,88 @@
+"""`index`, `status`, `delete`, `copy` and `enrich`."""
+
+from typing import Any
+
+import click
+
+from crosslens.cli import options, output
+from crosslens.errors import InputError
+from crosslens.index import Index
+
+
+@click.command("index")
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@click.option("--metadata", metavar="FILE", help="A table of captions and other fields, with an image column.")
+@click.option(
+    "--prune/--no-prune", default=None, help="Remove images that have gone. Default: only from an embedded index."
+)
+@click.option("--source", metavar="NAME", help="What to record this machine as, or CROSSLENS_SOURCE. Default: its name.")
+@click.option("--no-wait", is_flag=True, help="Leave the tags for later if the vocabulary has yet to be embedded.")
+@options.as_json
+@options.model
+@options.vocabulary
+@options.with_index
+@options.settings
+def index_(index: Index, paths: tuple[str, ...], no_wait: bool, as_json: bool, **arguments: Any) -> None:
+    """Index and tag what is new or changed among these files and folders."""
+    if not paths and not arguments["metadata"]:
+        raise InputError("Give a file or folder to index, as in: crosslens index ~/Pictures")
+    output.print_report(index.add(paths, tag=not no_wait, **arguments), as_json)
+
+
+@click.command()
+@options.as_json
+@options.with_index
+def status(index: Index, as_json: bool) -> None:
+    """Show what an index holds. For an enriched one, also the backlog and the failures."""
+    state = index.status()
+    if as_json:
+        output.json_lines([state])
+        return
+    failures = state.pop("failures", [])
+    output.table(("", ""), [(name, "none yet" if value is None else str(value)) for name, value in state.items()])
+    output.table(("failed", "reason", "for example"), [(each["count"], each["reason"], each["example"]) for each in failures])
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@options.as_json
+@options.with_index
+def delete(index: Index, ids: tuple[str, ...], as_json: bool) -> None:
+    """Remove images from the index by id. Their files stay."""
+    removed = index.delete(ids)
+    output.json_lines([{"removed": removed}]) if as_json else click.echo(f"{removed} removed.")
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@options.as_json
+@options.connection
+@options.settings
+def copy(source: str, target: str, as_json: bool, **server: Any) -> None:
+    """Copy the index SOURCE into TARGET, in any store, without embedding again."""
+    with Index(source, **server) as original, Index(target, **server) as other:
+        output.print_report(original.copy_to(other), as_json)
+
+
+@click.command()
+@click.option("--field", metavar="NAME", help="The field with a path, URL or base64. Default: as before, or image.")
+@click.option("--allow-folder", "folders", metavar="DIR", multiple=True, help="A folder that paths may be read from.")
+@click.option("--allow-host", "hosts", metavar="HOST[:PORT]", multiple=True, help="A host that URLs may be fetched from.")
+@click.option("--follow", is_flag=True, help="Keep going as documents arrive.")
+@click.option("--interval", type=click.FloatRange(0.1), default=5.0, help="Seconds between passes. Default: 5.")
+@click.option("--retry-failed", is_flag=True, help="Try again those that failed for good.")
+@options.as_json
+@options.model
+@options.vocabulary
+@options.with_index
+@options.settings
+def enrich(index: Index, follow: bool, interval: float, retry_failed: bool, as_json: bool, **arguments: Any) -> None:
+    """Add vectors and tags to the documents that other systems write to an index or data stream."""
+    enricher = index.enricher(**arguments)
+    if not follow:
+        output.print_report(enricher.once(retry_failed), as_json)
+        return
+    for report in enricher.follow(interval, retry_failed):
+        if report.added or report.updated or report.removed or report.skipped:
+            output.print_report(report, as_json)

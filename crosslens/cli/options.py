@@ -1,0 +1,111 @@
+"""Options that several commands share."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crosslens.errors import InputError, reason
+from crosslens.index import Index
+from crosslens.query.filters import Filters
+from crosslens.store.server.options import ServerOptions
+from crosslens.tables import read_text
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+def _all(*decorators: Decorator) -> Decorator:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, and nothing else on stdout.")
+precision = click.option(
+    "--precision", type=click.Choice(["int8", "fp32"]), default="int8", help="int8 is the tuned path, and the default."
+)
+model = _all(click.option("--model", metavar="NAME|DIR", help="A hub name, a checkpoint or a model folder."), precision)
+vocabulary = click.option("--vocabulary", metavar="FILE", help="Your own tags, one on each line.")
+connection = _all(
+    click.option("--api-key", metavar="KEY", help="Server: an encoded API key. Safer in CROSSLENS_API_KEY."),
+    click.option("--user", metavar="NAME", help="Server: a user, or CROSSLENS_USER."),
+    click.option("--password", metavar="TEXT", help="Server: its password. Safer in CROSSLENS_PASSWORD."),
+    click.option("--ca-certs", metavar="FILE", help="Server: its CA's certificate, or CROSSLENS_CA_CERTS."),
+    click.option("--fingerprint", metavar="SHA256", help="Server: its certificate's, or CROSSLENS_FINGERPRINT."),
+    click.option("--cloud-id", metavar="ID", help="Elastic Cloud, or CROSSLENS_CLOUD_ID. The index is then a name."),
+)
+settings = _all(
+    click.option("--shards", type=click.IntRange(1), help="Server: primary shards of a new index."),
+    click.option("--replicas", type=click.IntRange(0), help="Server: replicas of a new index."),
+    click.option(
+        "--quantization", type=click.Choice(["none", "int8", "int4", "bbq"]), help="Server: of a new index's vectors."
+    ),
+    click.option("--thumbnail-url", metavar="TEMPLATE", help="Server: store https://cdn/{name} for a thumbnail."),
+)
+target = click.option(
+    "--index", "target", metavar="TARGET", help="A folder or http(s)://host:9200/name. Or set CROSSLENS_INDEX."
+)
+
+
+def with_index(command: Command) -> Command:
+    """Adds `--index` and the connection options, and passes the command an `Index` made of all that concern it."""
+
+    @wraps(command)
+    def run(target: str | None, **given: Any) -> None:
+        own = {name: given.pop(name) for name in ("model", "precision", "vocabulary") if name in given}
+        server = {name: given.pop(name) for name in ServerOptions.__annotations__ if name in given}
+        with Index(target, **own, **server) as index:
+            command(index, **given)
+
+    return _all(target, connection)(run)
+
+
+def with_filters(command: Command) -> Command:
+    """Adds the filter options, and passes them on as `filters`."""
+
+    @wraps(command)
+    def run(*arguments: Any, **given: Any) -> None:
+        filters = {name: given.pop(name) for name in Filters.__annotations__}
+        command(*arguments, filters=filters | {"where": _where(filters["where"]), "filter": _dsl(filters["filter"])}, **given)
+
+    return _all(
+        click.option("--folder", metavar="DIR", multiple=True, help="Only images under this folder."),
+        click.option("--since", metavar="DATE", help="Only those taken in or after 2024, 2024-06 or 2024-06-30."),
+        click.option("--until", metavar="DATE", help="Only those taken in or before it."),
+        click.option("--tag", metavar="WORD", multiple=True, help="Only those with this tag."),
+        click.option("--topic", metavar="NAME", multiple=True, help="Only those of this topic."),
+        click.option("--where", metavar="FIELD=VALUE", multiple=True, help="Only where a field is =, >= or <= this."),
+        click.option("--filter", metavar="JSON|@FILE", help="Server: any Query DSL filter."),
+    )(run)
+
+
+def _where(tests: tuple[str, ...]) -> dict[str, Any]:
+    """Values for one field are alternatives."""
+    where: dict[str, Any] = {}
+    for test in tests:
+        if not (parts := re.fullmatch(r"\s*([^<>=!]+?)\s*([<>]?)=\s*(.*?)\s*", test, re.S)):
+            raise InputError(f"Can't read --where {test!r}. Write sku=A1, 'price>=10' or 'price<=20'.")
+        name, sign, value = parts.groups()
+        wanted = where.setdefault(name.lower(), {} if sign else [])
+        if isinstance(wanted, dict) != bool(sign):
+            raise InputError(f"--where gives {name} both a value and a range. Choose one.")
+        if sign:
+            wanted["min" if sign == ">" else "max"] = value
+        else:
+            wanted.append(value)
+    return where
+
+
+def _dsl(text: str | None) -> Any:
+    try:
+        return text and json.loads(read_text(Path(text[1:])) if text.startswith("@") else text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f'--filter isn\'t JSON ({reason(error)}). Write it as {{"term": {{"sku": "A1"}}}}.') from error

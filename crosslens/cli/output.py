@@ -1,0 +1,59 @@
+"""Printing: results on stdout, everything else on stderr."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+import click
+
+from crosslens.ingest.items import Report
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A file's name can't move the cursor or start a line of its own."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def json_lines(rows: Iterable[Any]) -> None:
+    for row in rows:
+        click.echo(json.dumps(asdict(row) if is_dataclass(row) and not isinstance(row, type) else row))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Numbers stand to the right. A column with nothing in it is left out."""
+    columns = [(heading, cells) for heading, *cells in zip(headings, *rows, strict=True) if any(c != "" for c in cells)]
+    aligned = []
+    for heading, cells in columns:
+        texts = [heading, *(f"{cell:.3f}" if isinstance(cell, float) else printable(str(cell)) for cell in cells)]
+        pad = str.rjust if isinstance(cells[0], int | float) else str.ljust
+        width = max(map(len, texts))
+        aligned.append([pad(text, width) for text in texts])
+    for number, line in enumerate(zip(*aligned, strict=True)):
+        if number or any(headings):
+            click.secho("  ".join(line).rstrip(), bold=not number)
+
+
+def summary(report: Report) -> str:
+    counts = asdict(report) | {"skipped": len(report.skipped)}
+    return (", ".join(f"{count} {what}" for what, count in counts.items() if count) or "No images found") + "."
+
+
+def print_report(report: Report, as_json: bool) -> None:
+    if as_json:
+        json_lines([report])
+    else:
+        note_skipped(report)
+        click.echo(summary(report))
+
+
+def note_skipped(report: Report) -> None:
+    for each in report.skipped:
+        note(f"Skipped {each.path}: {each.reason}")

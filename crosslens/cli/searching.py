@@ -1,0 +1,138 @@
+"""`search` and `illustrate`."""
+
+import os
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crosslens.cli import options, output
+from crosslens.errors import InputError
+from crosslens.index import Index
+from crosslens.progress import on_terminal
+from crosslens.query.counts import Counts, count_labels
+from crosslens.query.filters import conditions
+from crosslens.query.ranking import WINDOW, Hit, Page
+from crosslens.query.vector import check_query, query_vector
+from crosslens.tables import read_text
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.argument("folders", nargs=-1, metavar="[FOLDER]...")
+@click.option("-k", type=int, help="How many results. Default: 10, or 1000 with --counts.")
+@click.option("--offset", default=0, help="How many to pass over first, for the next page.")
+@click.option("--image", metavar="FILE", help="Search by this example, with or without TEXT.")
+@click.option("--not", "exclude", metavar="TEXT", multiple=True, help="Steer away from this.")
+@click.option("--min-score", type=float, help="The lowest cosine to show.")
+@click.option("--collapse", metavar="FIELD", help="Only the best result for each value of this field.")
+@click.option("--no-keywords", is_flag=True, help="Don't put exact matches in names, fields and tags first.")
+@options.with_filters
+@options.as_json
+@click.option("--table", "form", flag_value="table", help="Print a table: the default on a terminal.")
+@click.option("--paths", "form", flag_value="paths", help="Print bare paths: the default in a pipe.")
+@click.option("-0", "--null", "form", flag_value="null", help="Print paths that end in NUL, for xargs -0.")
+@click.option("--counts", is_flag=True, help="Print how often each tag and topic occurs among the results.")
+@click.option("--kibana", metavar="URL", help="Print a link that opens the results in Discover.")
+@options.model
+@options.with_index
+@click.option("--num-candidates", type=int, help="Server: how widely each shard searches. Default: 1000.")
+def search(
+    index: Index,
+    text: str | None,
+    folders: tuple[str, ...],
+    k: int | None,
+    no_keywords: bool,
+    filters: dict[str, Any],
+    as_json: bool,
+    form: str | None,
+    counts: bool,
+    kibana: str | None,
+    **query: Any,
+) -> None:
+    """Find the images that TEXT describes. With a FOLDER, index what is new there first, and search only it."""
+    if query["image"] and text and not folders and os.path.isdir(text) and (os.sep in text or text in (".", "..")):
+        text, folders = None, (text,)
+    check_query(text, query["image"])
+    k = Page(k if k is not None else WINDOW - query["offset"] if counts else 10, query["offset"], query["min_score"]).k
+    server = index.server("--kibana") if kibana else None
+    if folders:
+        _catch_up(index, folders, text, query, filters)
+        filters["folder"] = filters["folder"] or folders
+    hits = index.search(text, k, keywords=not no_keywords, **query, **filters)
+    if server and kibana:
+        from crosslens.query.kibana import discover_link
+
+        link = discover_link(kibana, server.index, hits)
+        output.json_lines([{"url": link}]) if as_json else click.echo(link)
+    elif counts:
+        _print_counts(count_labels(hits), as_json)
+    else:
+        _print_hits(hits, "json" if as_json else form or ("table" if sys.stdout.isatty() else "paths"))
+    if folders and on_terminal() and not index.binding.stored().tagger:
+        output.note("Preparing the tags, once. Ctrl-C leaves that to the next run.")
+        with suppress(KeyboardInterrupt):
+            index.binding.finish_tags()
+
+
+def _catch_up(index: Index, folders: tuple[str, ...], text: str | None, query: dict[str, Any], filters: Any) -> None:
+    """Index the folders, having first refused whatever would make the search fail after all that work."""
+    for folder in folders:
+        if not os.path.isdir(os.path.expanduser(folder)):
+            raise InputError(f"There is no folder {folder!r}. Check the path, and put a query of several words in quotes.")
+    conditions(filters)
+    if query["image"] or len(" ".join([text or "", *query["exclude"]]).encode()) > 60:  # a token is a byte or more
+        query_vector(index.binding.model(index.store.model()).encoder, text, query["image"], query["exclude"])
+    report = index.add(folders, tag=False)
+    output.note_skipped(report)
+    if not (report.added or report.updated or report.moved or report.unchanged):
+        raise InputError(f"There are no readable images in {', '.join(folders)}. Give a folder with photos in it.")
+    if report.added or report.updated or report.moved or report.removed:
+        output.note(output.summary(report))
+
+
+def _print_hits(hits: list[Hit], form: str) -> None:
+    if not hits:
+        output.note("No images match.")
+    elif form == "json":
+        output.json_lines(hits)
+    elif form == "table":
+        rows = [(hit.score, "exact" * hit.exact, _short(hit.path or hit.id), ", ".join(hit.tags[:5])) for hit in hits]
+        output.table(("score", "match", "image", "tags"), rows)
+    else:
+        for name in (hit.path or hit.id for hit in hits):
+            click.echo(f"{name}\0" if form == "null" else f"{output.printable(name)}\n", nl=False)
+
+
+def _short(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)
+
+
+def _print_counts(counts: Counts, as_json: bool) -> None:
+    if as_json:
+        output.json_lines([counts])
+        return
+    output.note(f"Among {counts.images} results:")
+    for heading, counted in (("tag", counts.tags), ("topic", counts.topics)):
+        output.table(("images", heading), [(count, name) for name, count in list(counted.items())[:20]])
+
+
+@click.command()
+@click.argument("file")
+@click.option("-k", default=5, help="The most images to pick. Default: 5.")
+@options.with_filters
+@options.as_json
+@options.model
+@options.with_index
+def illustrate(index: Index, file: str, k: int, filters: dict[str, Any], as_json: bool) -> None:
+    """Pick an image for each main topic of the text in FILE. With -, the text is read from stdin."""
+    text = sys.stdin.read() if file == "-" else read_text(Path(file))
+    found = index.illustrate(text, k, **filters)
+    if as_json:
+        output.json_lines(asdict(each.hit) | {n: getattr(each, n) for n in ("topic", "weight", "passage")} for each in found)
+    else:
+        rows = [(each.weight, each.topic, _short(each.hit.path or each.hit.id), each.passage[:70]) for each in found]
+        output.table(("weight", "topic", "image", "for"), rows)

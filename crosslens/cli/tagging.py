@@ -1,0 +1,110 @@
+"""`tag`, `topics` and `apply`."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from crosslens.cli import options, output
+from crosslens.errors import ImageError, InputError
+from crosslens.index import Index
+from crosslens.model.listing import image_files
+from crosslens.parallel import parallel_map
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("-k", type=int, help="Exactly this many tags. Default: the confident ones.")
+@click.option("--expand", metavar="VECTORS", help="Add each tag's neighbours in these word2vec vectors.")
+@options.as_json
+@options.model
+@options.vocabulary
+@options.with_index
+def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None, as_json: bool) -> None:
+    """Tag files, or the images in a folder, without indexing them.
+
+    The tagger is that of --model or --vocabulary, or else the index's, or else the built-in one.
+    """
+    from crosslens.exporter.expansion import Expander
+    from crosslens.model.images import load
+
+    paths, failed = list(_expanded(files)), 0
+    expander = Expander(Path(expand)) if expand else None
+    stored = None if index.binding.is_chosen else index.store.model()
+    model = index.binding.model(stored)
+    tagger = (stored and index.binding.tagger()) or model.tagger
+    tagger.check_count(k)
+
+    def embed(path: str) -> Any:
+        try:
+            return model.encoder.embed_picture(load(path, model.encoder.inputs.image_size), alone=len(paths) == 1)
+        except ImageError as error:
+            return error
+
+    for path, features in zip(paths, parallel_map(embed, paths), strict=True):
+        if isinstance(features, ImageError):
+            output.note(str(features))
+            failed += 1
+            continue
+        (found,) = tagger.tag(features[None], k)
+        related = {"related": expander.related([each.word for each in found.tags])} if expander else {}
+        if as_json:
+            output.json_lines([{"path": os.path.abspath(path), **asdict(found), **related}])
+        else:
+            words = ", ".join(each.word for each in found.tags) or "(nothing sure; try -k 5)"
+            extras = [*(f"[{each.name}]" for each in found.topics), *(f"+{word}" for word in related.get("related", ()))]
+            click.echo(output.printable(" ".join([f"{path}:", words, *extras])))
+    if failed:
+        raise SystemExit(1)
+
+
+def _expanded(paths: tuple[str, ...]) -> Iterator[str]:
+    for path in paths:
+        if os.path.isdir(path):
+            yield from (file for file, _ in image_files(path, lambda name, why: output.note(f"Skipped {name}: {why}")))
+        elif os.path.lexists(path):
+            yield path
+        else:
+            raise InputError(f"There is no file or folder {path!r}. Check the path.")
+
+
+@click.command()
+@click.option("--fit", is_flag=True, help="Find topics in the index's images, and write them back.")
+@click.option("--topics", "-k", "count", type=click.IntRange(2), help="How many to find. Default: by the index's size.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Runs with the same seed and images repeat.")
+@click.option("--csv", type=click.File("w", "utf-8"), metavar="FILE", help="Write Φ, as words by topics.")
+@options.as_json
+@options.with_index
+def topics(index: Index, fit: bool, count: int | None, seed: int, csv: IO[str] | None, as_json: bool) -> None:
+    """List the index's topics, each with its name, size and words."""
+    if count and not fit:
+        raise InputError("A number of topics goes with --fit. Add that, or leave the number out.")
+    found = index.fit_topics(count, seed) if fit else index.topics()
+    if csv:
+        from crosslens.exporter.topic_tables import write_table
+
+        tagger = index.binding.tagger()
+        assert tagger and tagger.topics
+        write_table(csv, "word", tagger.words, tagger.topics.names, tagger.topics.phi)
+    if as_json:
+        output.json_lines(found)
+    else:
+        output.table(("images", "topic", "words"), [(each.size, each.name, ", ".join(each.words)) for each in found])
+
+
+@click.command()
+@click.argument("folder", required=False, metavar="[MODEL]")
+@click.option("--vocabulary", "words", metavar="FILE", help="Tag with these words, in place of a trained MODEL.")
+@click.option("--built-in", is_flag=True, help="Go back to the built-in tags.")
+@options.as_json
+@options.with_index
+def apply(index: Index, folder: str | None, words: str | None, built_in: bool, as_json: bool) -> None:
+    """Give the index MODEL's tags and topics, from its stored features. No image is read, and searches go on."""
+    if sum(map(bool, (folder, words, built_in))) != 1:
+        raise InputError("Give one of a MODEL folder, --vocabulary FILE and --built-in.")
+    index.apply(folder, vocabulary=words)
+    state = index.status()
+    output.json_lines([state]) if as_json else click.echo(f"{state['images']} images tagged by {state['tagger']}.")

@@ -1,0 +1,47 @@
+"""The one exception family. Every message is a single line that says what to do next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class CrosslensError(Exception):
+    """Something that the user can put right."""
+
+
+class InputError(CrosslensError):
+    """A query, path, option or table can't be used."""
+
+
+class ImageError(InputError):
+    """One image can't be read. An indexing run lists it and goes on."""
+
+
+class ModelError(CrosslensError):
+    """A model can't be fetched or opened, or isn't the index's model."""
+
+
+class StoreError(CrosslensError):
+    """An index can't be opened, read or written."""
+
+
+class UnreachableError(StoreError):
+    """A server is down or overloaded, and may come back."""
+
+
+class ModelChangedError(StoreError):
+    """The index was given another model since it was opened."""
+
+
+def reason(error: BaseException) -> str:
+    """The first line of a library's exception, for use within a message."""
+    text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+    return text.strip().partition("\n")[0] or type(error).__name__
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of a library that the base install lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise CrosslensError(f"This needs {error.name}. Install crosslens with its '{extra}' extra: .[{extra}]") from error

@@ -1,0 +1,1 @@
+"""Offline work: encoders to ONNX, trainers, data sets and metrics."""

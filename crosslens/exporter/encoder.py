@@ -1,0 +1,77 @@
+"""Builds an encoder's model folder from a checkpoint."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from crosslens.arrays import Array
+from crosslens.exporter import probes
+from crosslens.exporter.checkpoint import Checkpoint
+from crosslens.exporter.linear import Channels
+from crosslens.exporter.siglip import Calibration, write_image_tower, write_text_tower
+from crosslens.identity import EncoderId
+from crosslens.model.manifest import Manifest
+from crosslens.model.tokenizer import Tokenizer
+from crosslens.model.tower import agrees, open_session
+from crosslens.parallel import cores
+from crosslens.progress import progress
+
+Writer = Callable[[Path, Checkpoint, Calibration | None], None]
+
+_HELD_OUT = 4  # the last probes check a graph and don't calibrate it
+_TOKENS = "text_model.embeddings.token_embedding.weight"
+
+
+def export_encoder(source: Path, name: str, revision: str | None, folder: Path) -> None:
+    """Write both towers in both precisions into the empty `folder`."""
+    checkpoint = Checkpoint(source)
+    inputs = checkpoint.inputs
+    shutil.copyfile(checkpoint.tokenizer_file, folder / "tokenizer.model")
+    _write_tokens(checkpoint, folder / "tokens.npy")
+    tokenize = Tokenizer(checkpoint.tokenizer_file, inputs)
+    texts = np.load(folder / "tokens.npy", "r")[[tokenize(text, truncate=True) for text in probes.TEXTS]]
+    image_forms = [partial(write_image_tower, merged=merged) for merged in (True, False)]
+    _export_tower(checkpoint, folder, "image", image_forms, probes.images(16, inputs.image_size))
+    dimensions = _export_tower(checkpoint, folder, "text", [write_text_tower], texts.astype(np.float32))
+    Manifest(EncoderId(name, revision, checkpoint.sha256(), dimensions), inputs).write(folder)
+
+
+def _write_tokens(checkpoint: Checkpoint, file: Path) -> None:
+    shape = checkpoint.shape(_TOKENS)
+    with file.open("wb") as table:
+        np.lib.format.write_array_header_1_0(table, {"descr": "<f2", "fortran_order": False, "shape": shape})
+        for start in range(0, shape[0], 8192):
+            table.write(checkpoint.rows(_TOKENS, slice(start, min(start + 8192, shape[0]))).astype("<f2").tobytes())
+
+
+def _export_tower(checkpoint: Checkpoint, folder: Path, side: str, forms: Sequence[Writer], inputs: Array) -> int:
+    """Write the fp32 graph and the first of the int8 `forms` that agrees with it. Returns the vectors' length.
+
+    The forms go from the fastest to the plainest.
+    """
+    exact, tuned = folder / f"{side}.fp32.onnx", folder / f"{side}.int8.onnx"
+    forms[-1](exact, checkpoint, None)
+    calibration, vectors = _calibrate(exact, inputs, side)
+    np.savez(folder / f"{side}.probe.npz", inputs=inputs[-1:], vectors=vectors[-1:])
+    for write in forms:
+        write(tuned, checkpoint, calibration)
+        if agrees(open_session(tuned, cores()), inputs[-_HELD_OUT:], vectors[-_HELD_OUT:]):
+            break
+        for file in folder.glob(f"{tuned.name}*"):
+            file.unlink()
+    return int(vectors.shape[1])
+
+
+def _calibrate(graph: Path, inputs: Array, side: str) -> tuple[Calibration, Array]:
+    """Run the fp32 graph: where each layer's input channels lie, and the probes' vectors."""
+    session = open_session(graph, cores())
+    names = [output.name for output in session.get_outputs()]
+    seen: dict[str, list[Array]] = {name: [] for name in names}
+    for tensor in progress(inputs, f"Building the {side} encoder, once", "probes"):
+        for name, tokens in zip(names, session.run(names, {"input": tensor}), strict=True):
+            seen[name].append(np.stack([tokens.mean(0), tokens.min(0), tokens.max(0)]))
+    vectors = np.stack(seen.pop("vector"))[:, 0]
+    return {name: Channels.of(*np.stack(rows[:-_HELD_OUT], 1)) for name, rows in seen.items()}, vectors

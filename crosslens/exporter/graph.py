@@ -1,0 +1,66 @@
+"""Writes an ONNX graph node by node."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from crosslens.arrays import Array
+
+_CONTRIB = {"DynamicQuantizeMatMul", "FastGelu", "FusedMatMul"}  # ONNX Runtime's own operators
+_PAGE = 4096
+
+
+class Graph:
+    """`graph("Add", x, 1.0)` adds a node and returns its output's name. Inputs other than names become constants.
+
+    With a `file`, large constants go straight to `<file>.data`, so a graph is never whole in memory.
+    """
+
+    def __init__(self, shape: list[int | str], dtype: type, file: Path | None = None) -> None:
+        self._input = helper.make_tensor_value_info("input", helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+        self._file = file
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+        self._names = (f"t{number}" for number in itertools.count())
+
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        return self.node(operator, inputs, 1, **attributes)[0]
+
+    def node(self, operator: str, inputs: tuple[Any, ...], outputs: int, **attributes: Any) -> list[str]:
+        names = [each if isinstance(each, str) else self._constant(np.asarray(each)) for each in inputs]
+        results = list(itertools.islice(self._names, outputs))
+        domain = "com.microsoft" if operator in _CONTRIB else ""
+        self._nodes.append(helper.make_node(operator, names, results, domain=domain, **attributes))
+        return results
+
+    def output(self, name: str, value: str) -> None:
+        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        self._outputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+
+    def serialize(self) -> bytes:
+        graph = helper.make_graph(self._nodes, "crosslens", [self._input], self._outputs, self._constants)
+        opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
+        serialized: bytes = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+        return serialized
+
+    def _constant(self, value: Array) -> str:
+        if value.dtype == np.float64:
+            value = value.astype(np.float32)
+        tensor = numpy_helper.from_array(value, next(self._names))
+        if self._file and value.nbytes > 16 * _PAGE:
+            with open(f"{self._file}.data", "ab") as data:
+                data.write(bytes(-data.tell() % _PAGE))
+                place = {"location": f"{self._file.name}.data", "offset": data.tell(), "length": value.nbytes}
+                data.write(tensor.raw_data)
+            # A new message, since protobuf keeps the memory of a cleared field.
+            tensor = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            for key, entry in place.items():
+                tensor.external_data.add(key=key, value=str(entry))
+        self._constants.append(tensor)
+        return str(tensor.name)

@@ -1,0 +1,42 @@
+"""Token merging: patches that look alike and draw little attention go on as one.
+
+After Bolya et al. 2023, "Token Merging: Your ViT But Faster", with another choice of pairs: any token may join any
+more important one, at the cost (1 − cos)² · ab / (a + b), where a and b are the attention that the two receive.
+"""
+
+import numpy as np
+import onnx
+
+from crosslens.exporter.graph import Graph
+
+# The share of the patches that is merged away at each depth. Early layers are too sensitive, late ones save little.
+_SCHEDULE = {4 / 12: 28 / 196, 5 / 12: 24 / 196, 6 / 12: 24 / 196, 7 / 12: 16 / 196, 9 / 12: 16 / 196}
+_FEWEST_PATCHES = 196  # coarser grids have too little redundancy
+
+
+def schedule(layers: int, patches: int) -> dict[int, int]:
+    """How many tokens to merge away, by layer."""
+    if patches < _FEWEST_PATCHES:
+        return {}
+    return {round(depth * layers): round(share * patches) for depth, share in _SCHEDULE.items()}
+
+
+def merge(g: Graph, x: str, normed: str, attention: str, sizes: str, keep: int) -> tuple[str, str]:
+    """Reduce n tokens to `keep`, and return them with their sizes.
+
+    x, normed: (n, width), before and after layer normalisation. attention: (heads, n, n).
+    sizes: (1, n), the patches that each token stands for.
+    """
+    weight = g("Add", g("MatMul", sizes, g("ReduceMean", attention, [0], keepdims=0)), 1e-9)
+    own = g("Transpose", weight)
+    direction = g("LpNormalization", normed)
+    similarity = g("FusedMatMul", direction, direction, transB=1)
+    distance = g("Sub", 1.0, similarity)
+    ward = g("Mul", g("Mul", distance, distance), g("Div", g("Mul", own, weight), g("Add", own, weight)))
+    cost = g("ReduceMin", g("Where", g("Less", own, weight), ward, 1e9), [1], keepdims=0)
+    _, kept = g.node("TopK", (cost, [keep]), 2)
+    nearest = g("ArgMax", g("Gather", similarity, kept, axis=1), axis=1, keepdims=0)
+    group = g("ScatterElements", nearest, kept, np.arange(keep))  # identical tokens must not leave a group empty
+    members = g("Cast", g("Equal", np.arange(keep)[:, None], group), to=onnx.TensorProto.FLOAT)
+    shares = g("LpNormalization", g("Mul", members, sizes), p=1)
+    return g("MatMul", shares, x), g("FusedMatMul", sizes, members, transB=1)

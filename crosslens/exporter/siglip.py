@@ -1,0 +1,124 @@
+"""SigLIP's two towers (Zhai et al. 2023) as ONNX graphs, each from one input to one unit vector."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from crosslens.arrays import Array
+from crosslens.exporter import merging
+from crosslens.exporter.checkpoint import Checkpoint, Sizes
+from crosslens.exporter.graph import Graph
+from crosslens.exporter.linear import Channels, Linear
+
+Calibration = dict[str, Channels]
+
+
+class _Tower:
+    """With a calibration the blocks are int8. Without, they are fp32 and have outputs that a calibration is read from."""
+
+    def __init__(
+        self, graph: Graph, checkpoint: Checkpoint, prefix: str, sizes: Sizes, calibration: Calibration | None
+    ) -> None:
+        self.g, self._checkpoint, self._prefix = graph, checkpoint, prefix
+        self.sizes, self._calibration = sizes, calibration
+        self.head_width = sizes.width // sizes.heads
+
+    def tensor(self, name: str) -> Array:
+        return self._checkpoint[f"{self._prefix}.{name}"]
+
+    def linear(self, *names: str) -> Linear:
+        """One layer, or several side by side."""
+        weight, bias = (np.concatenate([self.tensor(f"{n}.{part}") for n in names]) for part in ("weight", "bias"))
+        return Linear(weight.T, bias)
+
+    def norm(self, x: str, name: str, shift: Array | float = 0, scale: Array | float = 1) -> str:
+        gain, bias = self.tensor(f"{name}.weight") / scale, (self.tensor(f"{name}.bias") - shift) / scale
+        return self.g("LayerNormalization", x, gain, bias, epsilon=self.sizes.epsilon)
+
+    def attention(self, x: str, block: str, sizes: str | None = None, last_only: bool = False) -> tuple[str, str]:
+        """x after self-attention, and the attention weights. A token of size s counts as s equal keys."""
+        g, heads = self.g, self.sizes.heads
+        layer = self.linear(*(f"{block}.self_attn.{part}_proj" for part in "qkv"))
+        qkv = g("Reshape", self._project(x, layer, f"{block}.layer_norm1"), [-1, 3 * heads, self.head_width])
+        q, k, v = g.node("Split", (g("Transpose", qkv, perm=[1, 0, 2]),), 3, num_outputs=3)
+        if last_only:
+            x, q = g("Gather", x, [-1]), g("Gather", q, [-1], axis=1)
+        scores = g("FusedMatMul", q, k, transB=1, alpha=self.head_width**-0.5)
+        weights = g("Softmax", g("Add", scores, g("Log", sizes)) if sizes else scores)
+        mixed = g("Reshape", g("Transpose", g("MatMul", weights, v), perm=[1, 0, 2]), [-1, self.sizes.width])
+        name = f"{block}.self_attn.out_proj"
+        return g("Add", x, self._project(mixed, self.linear(name), name, normed=False)), weights
+
+    def mlp(self, x: str, block: str) -> str:
+        hidden = self.g("FastGelu", self._project(x, self.linear(f"{block}.mlp.fc1"), f"{block}.layer_norm2"))
+        layer = self.linear(f"{block}.mlp.fc2")
+        return self.g("Add", x, (layer.int8_by_token if self._calibration else layer.exact)(self.g, hidden))
+
+    def _project(self, x: str, layer: Linear, name: str, normed: bool = True) -> str:
+        """`layer`, after the layer normalisation `name` if `normed`, which then does the smoothing at no cost."""
+        if not self._calibration:
+            x = self.norm(x, name) if normed else x
+            self.g.output(name, x)
+            return layer.exact(self.g, x)
+        mean = self._calibration[name].mean
+        layer, scale = layer.smoothed(self._calibration[name])
+        x = self.norm(x, name, mean, scale) if normed else self.g("Mul", self.g("Sub", x, mean), 1 / scale)
+        return layer.int8(self.g, x)
+
+
+def write_image_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merged: bool) -> None:
+    """Input: (size, size, 3) uint8 pixels."""
+    size, patch = checkpoint.inputs.image_size, checkpoint.patch_size
+    grid = size // patch
+    g = Graph([size, size, 3], np.uint8, file)
+    tower = _Tower(g, checkpoint, "vision_model", checkpoint.vision, calibration)
+
+    # The patch convolution is a product with each patch's pixels, and takes in their normalisation.
+    pixels = g("Reshape", g("Slice", "input", [0, 0], [grid * patch] * 2), [grid, patch, grid, patch * 3])
+    patches = g("Reshape", g("Transpose", pixels, perm=[0, 2, 1, 3]), [grid * grid, -1])
+    kernel = tower.tensor("embeddings.patch_embedding.weight").transpose(0, 2, 3, 1) / checkpoint.pixel_std
+    bias = tower.tensor("embeddings.patch_embedding.bias") - (kernel * checkpoint.pixel_mean).sum((1, 2, 3))
+    embed = Linear(kernel.reshape(len(kernel), -1).T, bias + tower.tensor("embeddings.position_embedding.weight"))
+    x = embed.exact(g, g("Cast", patches, to=onnx.TensorProto.FLOAT))
+
+    tokens, sizes = grid * grid, None
+    merges = merging.schedule(tower.sizes.layers, tokens) if merged else {}
+    for layer in range(tower.sizes.layers):
+        block = f"encoder.layers.{layer}"
+        x, weights = tower.attention(x, block, sizes)
+        if layer in merges:
+            sizes = sizes or g("Identity", np.ones((1, tokens)))
+            tokens -= merges[layer]
+            x, sizes = merging.merge(g, x, tower.norm(x, f"{block}.layer_norm2"), weights, sizes, tokens)
+        x = tower.mlp(x, block)
+
+    x = _pool(tower, tower.norm(x, "post_layernorm"), sizes)
+    hidden = g("FastGelu", tower.linear("head.mlp.fc1").exact(g, tower.norm(x, "head.layernorm")))
+    g.output("vector", g("LpNormalization", g("Add", x, tower.linear("head.mlp.fc2").exact(g, hidden))))
+    file.write_bytes(g.serialize())
+
+
+def _pool(tower: _Tower, x: str, sizes: str | None) -> str:
+    """Attention from one learned query. It is constant, so it folds into the keys, and values follow the average."""
+    g, heads, width = tower.g, tower.sizes.heads, tower.sizes.width
+    wq, wk, wv = tower.tensor("head.attention.in_proj_weight").reshape(3, heads, -1, width)
+    bq, _, bv = tower.tensor("head.attention.in_proj_bias").reshape(3, heads, 1, -1)
+    query = (wq @ tower.tensor("head.probe").ravel())[:, None] + bq
+    scores = g("FusedMatMul", (query @ wk)[:, 0], x, transB=1, alpha=tower.head_width**-0.5)
+    weights = g("Softmax", g("Add", scores, g("Log", sizes)) if sizes else scores)
+    values = Linear(wv.transpose(0, 2, 1), bv).exact(g, g("Unsqueeze", g("MatMul", weights, x), [1]))
+    return tower.linear("head.attention.out_proj").exact(g, g("Reshape", values, [1, width]))
+
+
+def write_text_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None) -> None:
+    """Input: (length, width) rows of the token table."""
+    g = Graph([checkpoint.inputs.text_length, checkpoint.text.width], np.float32, file)
+    tower = _Tower(g, checkpoint, "text_model", checkpoint.text, calibration)
+    x = g("Add", "input", tower.tensor("embeddings.position_embedding.weight"))
+    for layer in range(tower.sizes.layers):
+        block = f"encoder.layers.{layer}"
+        x, _ = tower.attention(x, block, last_only=layer == tower.sizes.layers - 1)
+        x = tower.mlp(x, block)
+    g.output("vector", g("LpNormalization", tower.linear("head").exact(g, tower.norm(x, "final_layer_norm"))))
+    file.write_bytes(g.serialize())

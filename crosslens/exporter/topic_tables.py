@@ -1,0 +1,19 @@
+"""Φ and Θ as CSV."""
+
+import csv
+from collections.abc import Sequence
+from typing import IO
+
+from crosslens.arrays import Array
+
+
+def write_table(file: IO[str], heading: str, rows: Sequence[str], topics: Sequence[str], table: Array) -> None:
+    """A row for each word or image, and a column for each topic."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow([heading, *map(_as_text, topics)])
+    writer.writerows([_as_text(name), *(f"{value:.6g}" for value in row)] for name, row in zip(rows, table, strict=True))
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run it as a formula otherwise."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -1,0 +1,277 @@
+"""`Index`, which joins a store, its model, ingest and queries."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import platformdirs
+
+from crosslens.binding import Binding
+from crosslens.catalog import PathLike
+from crosslens.errors import InputError, ModelChangedError, StoreError
+from crosslens.ingest.copying import copy_index
+from crosslens.ingest.folders import FolderSync, Metadata, resolve
+from crosslens.ingest.items import Item, Report
+from crosslens.ingest.metadata import read_metadata
+from crosslens.ingest.pipeline import Pipeline
+from crosslens.ingest.writer import Writer, untagged
+from crosslens.model.encoder import Encoder
+from crosslens.model.model import Model
+from crosslens.model.tagger import Tagger
+from crosslens.model.tower import Precision
+from crosslens.query.counts import Counts, TopicSummary, count_labels, find_topic, list_topics
+from crosslens.query.filters import Filters, conditions, several
+from crosslens.query.illustration import Illustration, illustrate
+from crosslens.query.ranking import WINDOW, Hit, Page, keyword_condition, rank
+from crosslens.query.vector import check_query, query_vector
+from crosslens.store.conditions import Where
+from crosslens.store.embedded import EmbeddedStore
+from crosslens.store.protocol import Query, Store, batches
+from crosslens.store.server.options import ServerOptions, is_server
+
+if TYPE_CHECKING:
+    from crosslens.ingest.enrich import Enricher
+    from crosslens.model.images import ImageLike
+    from crosslens.store.server.store import ServerStore
+
+
+def open_store(target: PathLike | None, options: ServerOptions) -> Store:
+    name = os.fspath(target or os.environ.get("CROSSLENS_INDEX") or platformdirs.user_data_path("crosslens") / "index")
+    if unknown := options.keys() - ServerOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if not is_server(name, options):
+        return EmbeddedStore(Path(name).expanduser().resolve())
+    from crosslens.store.server.store import ServerStore
+
+    return ServerStore(name, options)
+
+
+class Index:
+    """Images that can be searched. Nothing is opened or made until it is needed, and searches may run in any thread.
+
+    target: a folder, or `https://host:9200/name`. By default `CROSSLENS_INDEX`, or the user's data folder.
+    model: a hub name, a folder or a `Model`. An index that exists knows its own.
+    """
+
+    def __init__(
+        self,
+        target: PathLike | None = None,
+        model: PathLike | Model | None = None,
+        *,
+        precision: Precision = "int8",
+        vocabulary: PathLike | None = None,
+        **server: Unpack[ServerOptions],
+    ) -> None:
+        self.store = open_store(target, server)
+        self.binding = Binding(self.store, model, precision, vocabulary)
+        self._precision = precision
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.store.close()
+
+    def add(
+        self,
+        images: PathLike | Item | Iterable[PathLike | Item] = (),
+        *,
+        metadata: PathLike | None = None,
+        prune: bool | None = None,
+        source: str | None = None,
+        tag: bool = True,
+    ) -> Report:
+        """Index what is new or changed among some files, folders and items.
+
+        metadata: a table of fields by image. Given alone, it also names the files to index.
+        prune: whether to remove images that have gone from these folders. By default, only from an embedded index.
+        source: the name that this machine's files are recorded under. By default its host name.
+        tag: False leaves the tags for later if they would have to wait for the vocabulary to be embedded.
+        """
+        stored = self.store.model()
+        if self.binding.is_chosen:
+            self.binding.for_writes(stored)
+
+        @cache
+        def prepare() -> tuple[Encoder, Writer]:
+            model = self.binding.for_writes(stored)
+            self.store.create(*((stored, None) if stored else self.binding.first_model(model)))
+            writer = self.binding.writer()
+            return self.binding.for_writes(writer.model).encoder, writer
+
+        pipeline, paths = Pipeline(self.store, prepare), list[PathLike]()
+        given = [images] if isinstance(images, str | os.PathLike | Item) else images
+        pipeline.run(_items_among(given, paths))
+        roots, fields = resolve(paths), dict[str, Any]()
+        if metadata:
+            found, missing = read_metadata(Path(metadata).expanduser(), roots)
+            roots, fields = roots or list(found), dict(found)
+            pipeline.report.skipped += missing
+        if roots:
+            FolderSync(pipeline, source or os.environ.get("CROSSLENS_SOURCE") or self.store.source, fields, prune).run(roots)
+        self.binding.finish_tags(wait=tag)
+        return pipeline.report
+
+    def delete(self, ids: str | Iterable[str]) -> int:
+        """Remove images by id. Returns how many there were."""
+        removed = sum(self.store.delete(batch) for batch in batches([ids] if isinstance(ids, str) else ids, 500))
+        self.store.refresh()
+        return removed
+
+    def search(
+        self,
+        text: str | None = None,
+        k: int = 10,
+        *,
+        image: ImageLike | None = None,
+        exclude: str | Sequence[str] | None = None,
+        offset: int = 0,
+        min_score: float | None = None,
+        collapse: str | None = None,
+        keywords: bool = True,
+        **filters: Unpack[Filters],
+    ) -> list[Hit]:
+        """The images nearest to a text, an example image, or both, best first.
+
+        exclude: texts to steer away from.
+        collapse: a field; only the best hit for each of its values is kept.
+        keywords: whether exact matches in file names, fields and tags come first.
+        """
+        check_query(text, image)
+        page, where = Page(k, offset, min_score, collapse), self._where(filters)
+        encoder = self.binding.for_queries().encoder
+        vector = query_vector(encoder, text, image, several(exclude))
+        return rank(self.store, encoder.id, vector, where, keyword_condition(text) if keywords else None, page)
+
+    def counts(self, text: str | None = None, k: int = WINDOW, **search: Any) -> Counts:
+        """How often each tag and topic occurs among the top `k` results of a search with these arguments."""
+        return count_labels(self.search(text, k, **search))
+
+    def knn(
+        self,
+        text: str | None = None,
+        k: int = 10,
+        *,
+        image: ImageLike | None = None,
+        exclude: str | Sequence[str] | None = None,
+        **filters: Unpack[Filters],
+    ) -> dict[str, Any]:
+        """The `knn` clause of this search, for a request of the app's own."""
+        check_query(text, image)
+        server, where, encoder = self.server("A knn clause"), self._where(filters), self.binding.for_queries().encoder
+        return server.knn(Query(encoder.id, query_vector(encoder, text, image, several(exclude)), Page(k).k), where)
+
+    def illustrate(self, text: str, k: int = 5, **filters: Unpack[Filters]) -> list[Illustration]:
+        """An image for each of the text's main topics, `k` at most."""
+        check_query(text, None)
+        where, topics = self._where(filters), self._with_topics().topics
+        assert topics
+        return illustrate(self.store, self.binding.for_queries().encoder, topics, text, Page(k).k, where)
+
+    def thumbnail(self, id: str) -> bytes | None:
+        """A JPEG of at most 160 pixels a side."""
+        return next((record.thumbnail for record in self.store.lookup([id], ["thumbnail"]).values()), None)
+
+    def status(self) -> dict[str, Any]:
+        if not (stored := self.store.model()):
+            return {"images": 0, "model": None, "index": self.store.name}
+        tagger = self.binding.tagger()
+        status = {
+            "images": self.store.count(),
+            "model": stored.encoder.name,
+            "index": self.store.name,
+            "tagger": tagger.name if tagger else None,
+            "topics": len(tagger.topics.names) if tagger and tagger.topics else 0,
+            "untagged": self.store.count(untagged(stored)),
+        }
+        if self.store.is_server and (server := self.server("")).layout.image_field:
+            from crosslens.store.server.shared import progress_report
+
+            return status | progress_report(server)
+        return status
+
+    def topics(self) -> list[TopicSummary]:
+        """The index's topics, the largest first."""
+        return list_topics(self.store, self._with_topics())
+
+    def fit_topics(self, count: int | None = None, seed: int = 0) -> list[TopicSummary]:
+        """Find topics in the tags of the images that the index holds, and give every image its own."""
+        from crosslens.exporter.discovery import check_size, discover_topics
+
+        check_size(self.store.count() if self.binding.stored() else 0, count)
+        self.binding.finish_tags()
+        writer = self.binding.writer()
+        assert writer.tagger
+        writer.apply(discover_topics(self.store, writer.tagger, count, seed))
+        return self.topics()
+
+    def apply(self, model: PathLike | Model | None = None, *, vocabulary: PathLike | None = None) -> None:
+        """Give the index this model's tagger, or a vocabulary's, from its stored features."""
+        stored = self.binding.stored()
+        tagger = Binding(self.store, model, self._precision, vocabulary).model(stored).tagger
+        self.binding.writer().apply(tagger)
+
+    def copy_to(self, target: Index) -> Report:
+        """Copy every image to another index, with its model and without embedding it again."""
+        return copy_index(self.store, self.binding.stored(), target.store)
+
+    def enrich(
+        self,
+        field: str | None = None,
+        *,
+        folders: PathLike | Sequence[PathLike] = (),
+        hosts: str | Sequence[str] = (),
+        retry_failed: bool = False,
+    ) -> Report:
+        """Add vectors and tags to documents that others wrote, reading images only from these folders and hosts."""
+        return self.enricher(field, several(folders), several(hosts)).once(retry_failed)
+
+    def enricher(self, field: str | None, folders: Sequence[PathLike], hosts: Sequence[str]) -> Enricher:
+        from crosslens.ingest.enrich import Enricher
+        from crosslens.ingest.references import References
+        from crosslens.store.server import shared
+
+        server, references = self.server("'enrich'"), References(folders, hosts)
+        _, found = shared.read_layout(server)
+        model = self.binding.for_writes(found.model if found else None)
+        first = (found.model, None) if found else self.binding.first_model(model)
+        shared.adopt(server, field or (found and found.image_field) or "image", *first)
+        self.binding.finish_tags()
+        return Enricher(server, model.encoder, self.binding.writer(), references)
+
+    def server(self, needed_by: str) -> ServerStore:
+        if not self.store.is_server:
+            raise InputError(f"{needed_by} needs an index on a server. Give one with --index https://host:9200/name.")
+        return self.store  # type: ignore[return-value]
+
+    def _where(self, filters: Filters) -> Where:
+        if names := several(filters.get("topic")):
+            tagger = self._with_topics()
+            filters = {**filters, "topic": [find_topic(tagger, name) for name in names]}
+        where = conditions(filters)
+        if filters.get("tag") and not self.binding.stored().tagger:
+            self.binding.finish_tags()
+        return where
+
+    def _with_topics(self) -> Tagger:
+        if not (tagger := self.binding.tagger()) or not tagger.topics:
+            raise StoreError(f"The index {self.store.name} has no topics yet. Find them with: crosslens topics --fit")
+        return tagger
+
+
+def _items_among(given: Iterable[PathLike | Item], paths: list[PathLike]) -> Iterator[Item]:
+    """The items, as they come, for they may hold bytes. The paths are put aside."""
+    for each in given:
+        if isinstance(each, Item):
+            yield each
+        elif isinstance(each, str | os.PathLike):
+            paths.append(each)
+        else:
+            raise InputError(f"Can't add a {type(each).__name__}. Give paths, or Item(id, image) for bytes.")

@@ -1,0 +1,1 @@
+"""From images to records: find, decode, embed, tag, write."""

@@ -1,0 +1,87 @@
+"""What ingest takes and what it reports."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from crosslens.errors import ImageError, InputError, reason
+from crosslens.model.files import check_size, read_file
+
+MOST_ID_BYTES = 512  # Elasticsearch's limit, kept everywhere so that any index can be copied there
+MOST_FIELDS = 200
+MOST_FIELD_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """An image under an id of the caller's choosing.
+
+    image: a path, the bytes, or a function that returns the bytes.
+    fields: JSON values to store with it. None keeps those that the id has already.
+    version: any text that changes when the image does. While it stays the same, the image isn't read again.
+    path: what hits show as its path, such as a URL. By default `image`, if that is a path.
+    """
+
+    id: str
+    image: str | os.PathLike[str] | bytes | Callable[[], bytes]
+    fields: Mapping[str, Any] | None = None
+    _: KW_ONLY
+    version: str | None = None
+    path: str | None = None
+    source: str | None = None
+    stamp: Any = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.id, str) or not 0 < len(self.id.encode(errors="replace")) <= MOST_ID_BYTES:
+            raise InputError(f"An id is a text of 1 to {MOST_ID_BYTES} bytes, and {self.id!r:.60} isn't.")
+        if self.path is None and isinstance(self.image, str | os.PathLike):
+            object.__setattr__(self, "path", os.path.abspath(os.path.expanduser(self.image)))
+        if self.fields is not None:
+            object.__setattr__(self, "fields", _checked(self.fields, self.path or self.id))
+
+    def read(self) -> bytes:
+        if any(text and not _is_unicode(text) for text in (self.id, self.path)):
+            raise ImageError("its name isn't valid Unicode; rename it")
+        if isinstance(self.image, str | os.PathLike):
+            return read_file(self.image)
+        try:
+            content = self.image() if callable(self.image) else self.image
+        except OSError as error:
+            raise ImageError(reason(error)) from error
+        if not isinstance(content, bytes | bytearray | memoryview):
+            raise ImageError(f"an image is a path or bytes, not {type(content).__name__}")
+        check_size(len(content))
+        return bytes(content)
+
+
+def _is_unicode(text: str) -> bool:
+    return text.encode(errors="replace").decode() == text
+
+
+def _checked(fields: Mapping[str, Any], owner: str) -> dict[str, Any]:
+    """The fields as a store will give them back."""
+    try:
+        stored = json.dumps(dict(fields), allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"The fields of {owner} aren't JSON ({reason(error)}). Convert them first.") from error
+    if len(fields) > MOST_FIELDS or len(stored) > MOST_FIELD_BYTES:
+        raise InputError(f"{owner} has over {MOST_FIELDS} fields or {MOST_FIELD_BYTES // 1024} KiB of them. Drop some.")
+    return dict(json.loads(stored))
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass
+class Report:
+    added: int = 0
+    updated: int = 0
+    moved: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    skipped: list[Skipped] = field(default_factory=list)

@@ -1,0 +1,57 @@
+"""A table of captions and other fields, by image."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from crosslens.errors import InputError
+from crosslens.ingest.folders import Metadata, real_path
+from crosslens.ingest.items import Skipped
+from crosslens.tables import Row, examples, locate, read_table
+
+# A decimal mark, and numbers as they are spelled with it.
+_SPELLINGS = {
+    ".": re.compile(r"-?(\d+|[1-9]\d{0,2}([,' \u00a0\u202f]\d{3})+)(\.\d+)?", re.ASCII),
+    ",": re.compile(r"-?(\d+|[1-9]\d{0,2}([.' \u00a0\u202f]\d{3})+)(,\d+)?", re.ASCII),
+}
+
+
+def read_metadata(file: Path, roots: Sequence[str]) -> tuple[Metadata, list[Skipped]]:
+    """Fields by path, and the rows whose image is neither beside the table nor in one of the folders in `roots`.
+
+    Where several rows give an image different values, such as five captions, the field is the list of them.
+    """
+    rows, folders = read_table(file), [file.parent, *filter(os.path.isdir, roots)]
+    _respell_numbers(rows)
+    found: dict[str, dict[str, list[Any]]] = {}
+    missing: dict[str, None] = {}
+    for row in rows:
+        if (path := locate(row.image, folders)) is None:
+            missing[row.image] = None
+            continue
+        fields = found.setdefault(real_path(path), {})
+        for name, value in row.cells.items():
+            if value not in (values := fields.setdefault(name, [])) and value is not None:
+                values.append(value)
+    if missing and not found:
+        raise InputError(
+            f"None of the {len(missing)} images in {file} exists ({examples(list(missing))}). "
+            "Give paths relative to the table or to the indexed folder."
+        )
+    metadata = {
+        path: {name: values if len(values) > 1 else next(iter(values), None) for name, values in fields.items()}
+        for path, fields in found.items()
+    }
+    return metadata, [Skipped(image, f"named in {file.name}, but there is no such file") for image in missing]
+
+
+def _respell_numbers(rows: list[Row]) -> None:
+    """Write `1.234,5` as `1234.5` in columns that hold only numbers and can be read in only one way."""
+    for name in {name for row in rows for name in row.cells}:
+        filled = [row.cells for row in rows if isinstance(row.cells.get(name), str)]
+        marks = [mark for mark, number in _SPELLINGS.items() if all(number.fullmatch(cells[name]) for cells in filled)]
+        if len(marks) == 1:
+            for cells in filled:
+                cells[name] = re.sub(rf"[^-\d{marks[0]}]", "", cells[name]).replace(",", ".")

@@ -1,0 +1,89 @@
+"""Brings a store up to date with some items."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from crosslens.errors import ImageError
+from crosslens.ingest.embedding import Embedded, embed_items
+from crosslens.ingest.items import Item, Report, Skipped
+from crosslens.ingest.writer import Writer
+from crosslens.model.encoder import Encoder
+from crosslens.progress import progress
+from crosslens.store.conditions import Among
+from crosslens.store.protocol import Store, batches
+from crosslens.store.record import COLUMNS, Record
+
+_COMMIT_EVERY = 32  # images: what an interruption can cost
+
+
+class Pipeline:
+    """One run. `prepare` opens the model and the index for writing, and isn't called until something has changed."""
+
+    def __init__(self, store: Store, prepare: Callable[[], tuple[Encoder, Writer]]) -> None:
+        self.store, self.report = store, Report()
+        self._prepare = prepare
+        self.added: dict[str | None, list[str]] = {}  # ids by content, for telling moves from additions
+
+    def run(self, items: Iterable[Item], total: int | None = None) -> None:
+        changed = self._changed(items)
+        if (first := next(changed, None)) is None:
+            return
+        encoder, writer = self._prepare()
+        embedded = embed_items((each for part in ([first], changed) for each in part), encoder, self.store)
+        for batch in batches(progress(embedded, "Indexing", "images", total), _COMMIT_EVERY):
+            self._commit(batch, writer)
+        self.store.refresh()
+
+    def _changed(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The items that have to be read. Where only the fields differ, they are rewritten here."""
+        for batch in batches(items, _COMMIT_EVERY):
+            stored = self.store.lookup([item.id for item in batch], ("version", "path", "fields"))
+            described = {}
+            for item in batch:
+                old = stored.get(item.id)
+                if not old or item.version is None or (old.version, old.path) != (item.version, item.path):
+                    stored.pop(item.id, None)
+                    yield item
+                elif item.fields is None or item.fields == old.fields:
+                    self.report.unchanged += 1
+                else:
+                    described[item.id] = item.fields
+            if described:
+                self.rewrite_fields(described)
+                self.report.updated += len(described)
+
+    def rewrite_fields(self, fields: dict[str, dict[str, object]]) -> None:
+        records = self.store.lookup(list(fields), COLUMNS).values()
+        self._write([replace(record, fields=fields[record.id], stamp=None) for record in records], self._prepare()[1])
+        self.store.refresh()
+
+    def _commit(self, batch: list[Embedded], writer: Writer) -> None:
+        stored = self.store.lookup([item.id for item, _ in batch], ("sha256", "fields"))
+        # Hosts that mount one share see the same file at the same path, and it is one image.
+        paths = [item.path for item, _ in batch if item.source and item.path and item.id not in stored]
+        others = self.store.scan([Among("path", paths)], ("source", "path", "sha256")) if paths else ()
+        shared = {(record.path, record.sha256) for record in others if record.source}
+        records = []
+        for item, record in batch:
+            if isinstance(record, ImageError):
+                self.report.skipped.append(Skipped(item.path or item.id, str(record)))
+            elif (record.path, record.sha256) in shared:
+                self.report.unchanged += 1
+            else:
+                keep = item.fields is None and item.id in stored
+                records.append(replace(record, fields=stored[item.id].fields) if keep else record)
+        for record in self._write(records, writer):
+            old, stored[record.id] = stored.get(record.id), record
+            if old is None:
+                self.report.added += 1
+                if record.source:
+                    self.added.setdefault(record.sha256, []).append(record.id)
+            elif (old.sha256, old.fields) == (record.sha256, record.fields):
+                self.report.unchanged += 1
+            else:
+                self.report.updated += 1
+
+    def _write(self, records: list[Record], writer: Writer) -> list[Record]:
+        refused = writer.upsert(records)
+        self.report.skipped += [Skipped(each.path or each.id, refused[each.id]) for each in records if each.id in refused]
+        return [record for record in records if record.id not in refused]

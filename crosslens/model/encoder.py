@@ -1,0 +1,78 @@
+"""An image tower and a text tower that share a space."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from crosslens.arrays import Array
+from crosslens.errors import InputError, ModelError, reason
+from crosslens.model.manifest import Manifest
+from crosslens.model.tower import Precision, Tower
+from crosslens.parallel import parallel_map
+from crosslens.progress import progress
+
+if TYPE_CHECKING:
+    from crosslens.model.images import ImageLike, Picture
+    from crosslens.model.tokenizer import Tokenizer
+
+T = TypeVar("T")
+
+
+class Encoder:
+    """Opens each part when it is first needed: a text query never loads Pillow or the image tower."""
+
+    def __init__(self, folder: Path, precision: Precision = "int8") -> None:
+        manifest = Manifest.read(folder)
+        if precision not in ("int8", "fp32"):
+            raise InputError(f"There is no precision {precision!r}. Choose int8 or fp32.")
+        if manifest.inputs is None:
+            raise ModelError(f"{folder} holds no encoder graphs. Open it with load_model.")
+        self.folder, self.id, self.inputs = folder, manifest.encoder, manifest.inputs
+        self.image_tower = Tower(folder, "image", precision)
+        self.text_tower = Tower(folder, "text", precision)
+
+    def embed_picture(self, picture: Picture, alone: bool = False) -> Array:
+        size = self.inputs.image_size
+        return self.image_tower(np.asarray(picture.image.resize((size, size), self.inputs.resample)), alone)
+
+    def embed_images(self, images: Iterable[ImageLike]) -> Array:
+        from crosslens.model.images import load
+
+        def embed(image: ImageLike, alone: bool) -> Array:
+            return self.embed_picture(load(image, self.inputs.image_size), alone)
+
+        return self._embed_all(embed, _listed(images), "images")
+
+    def embed_texts(self, texts: Iterable[str], truncate: bool = False) -> Array:
+        tokenize, table = self._text_parts
+        ids = [tokenize(text, truncate) for text in _listed(texts)]
+        return self._embed_all(lambda row, alone: self.text_tower(table[row].astype(np.float32), alone), ids, "texts")
+
+    @cached_property
+    def _text_parts(self) -> tuple[Tokenizer, Array]:
+        from crosslens.model.tokenizer import Tokenizer
+
+        try:
+            # The table is mapped, not read: a text needs 64 of its 256,000 rows.
+            return Tokenizer(self.folder / "tokenizer.model", self.inputs), np.load(self.folder / "tokens.npy", "r")
+        except (OSError, RuntimeError, ValueError) as error:
+            raise ModelError(f"{self.folder} is damaged ({reason(error)}). Delete it and build it again.") from error
+
+    def _embed_all(self, embed: Callable[[T, bool], Array], inputs: list[T], unit: str) -> Array:
+        if len(inputs) <= 3:  # a query's few parts
+            vectors: Iterable[Array] = (embed(each, True) for each in inputs)
+        else:
+            vectors = progress(parallel_map(lambda each: embed(each, False), inputs), "Embedding", unit, len(inputs))
+        return np.fromiter(vectors, (np.float32, self.id.dimensions), len(inputs))
+
+
+def _listed(inputs: Iterable[T]) -> list[T]:
+    if isinstance(inputs, str | bytes | os.PathLike):
+        raise InputError("Pass a list, even of one image or text.")
+    return list(inputs)

@@ -1,0 +1,39 @@
+"""Which files are images, and reading one."""
+
+import os
+import stat
+
+from crosslens.errors import ImageError, reason
+
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif"),
+    *(".tif", ".tiff", ".bmp", ".avif", ".heic", ".heif", ".hif"),
+)
+MOST_BYTES = 512 * 2**20
+# Previews and deleted files that NAS boxes, Windows and archivers keep beside the photos.
+_HOUSEKEEPING = frozenset({"@eaDir", "#recycle", "@Recycle", "$RECYCLE.BIN", "System Volume Information", "__MACOSX"})
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _HOUSEKEEPING
+
+
+def is_image(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not is_hidden(name)
+
+
+def check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ImageError(f"the file is over the limit of {MOST_BYTES // 2**20} MiB")
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    try:
+        status = os.stat(path := os.path.expanduser(path))
+        if not stat.S_ISREG(status.st_mode):
+            raise ImageError("not a regular file")
+        check_size(status.st_size)
+        with open(path, "rb") as file:
+            return file.read()
+    except (OSError, ValueError) as error:
+        raise ImageError(reason(error)) from error

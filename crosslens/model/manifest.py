@@ -1,0 +1,43 @@
+"""`manifest.json`, the versioned description of a model folder."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from crosslens.errors import ModelError, reason
+from crosslens.identity import EncoderId
+
+FORMAT = 1
+FILE = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """How images and texts are prepared for an encoder's graphs."""
+
+    image_size: int
+    resample: int
+    text_length: int
+    pad_token: str
+    strip_punctuation: bool
+
+
+@dataclass(frozen=True)
+class Manifest:
+    encoder: EncoderId
+    inputs: Inputs | None = None  # present where the folder holds the encoder's graphs, and doesn't only name it
+
+    def write(self, folder: Path) -> None:
+        (folder / FILE).write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            stored = json.loads((folder / FILE).read_bytes())
+            if stored["format"] > FORMAT:
+                raise ModelError(f"The model in {folder} has format {stored['format']}. Upgrade crosslens to use it.")
+            return cls(EncoderId(**stored["encoder"]), stored["inputs"] and Inputs(**stored["inputs"]))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ModelError(
+                f"{folder / FILE} is not a crosslens manifest ({reason(error)}). Copy or build the model again."
+            ) from error

@@ -1,0 +1,148 @@
+"""From an image's features to its tags and topics."""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crosslens.arrays import Array, unit
+from crosslens.errors import InputError, ModelError, reason
+from crosslens.model.topics import Topics, main_topics, pseudo_documents
+from crosslens.model.tower import open_session
+
+FILE = "tagger.json"
+MOST_TAGS = 8
+
+
+@dataclass(frozen=True)
+class Tag:
+    word: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Tagging:
+    tags: list[Tag]
+    topics: list[Topic]
+
+
+@dataclass(frozen=True)
+class Tagger:
+    """`graph` takes (images, dimensions) features to "words", as probabilities, and perhaps to θ as "topics"."""
+
+    id: str  # of the graph, followed by "+" and that of the topics where they were fitted later
+    name: str
+    words: list[str]
+    graph: bytes
+    threshold: float  # the score from which a tag is confident
+    synonyms: list[list[int]]  # for each word, those not to show beside it
+    topics: Topics | None = None
+
+    def scores(self, features: Array) -> tuple[Array, Array | None]:
+        """(images, words) and θ as (images, topics)."""
+        learned = self.topics and self.topics.learned
+        words, *theta = self._session.run(["words", "topics"] if learned else ["words"], {"input": unit(features)})
+        if learned or not self.topics:
+            return words, theta[0] if theta else None
+        return words, self.topics.fold_in(*pseudo_documents(words))
+
+    def tag(self, features: Array, k: int | None = None) -> list[Tagging]:
+        """The confident tags of each image, without near-synonyms; or exactly its `k` likeliest."""
+        self.check_count(k)
+        return [each for start in range(0, len(features), 256) for each in self._tag(features[start : start + 256], k)]
+
+    def check_count(self, k: int | None) -> None:
+        if k is not None and not 0 < k <= len(self.words):
+            raise InputError(f"The vocabulary has {len(self.words)} tags. Choose -k from 1 to that.")
+
+    def _tag(self, features: Array, k: int | None) -> Iterator[Tagging]:
+        words, thetas = self.scores(features)
+        for image, scores in enumerate(words):
+            count = k or np.count_nonzero(scores >= self.threshold)
+            best = np.argpartition(-scores, count - 1)[:count] if count else np.array([], int)
+            ranked = best[np.argsort(-scores[best], kind="stable")].tolist()
+            chosen = ranked if k else islice(self.distinct(ranked), MOST_TAGS)
+            topics = []
+            if self.topics and thetas is not None:
+                topics = [Topic(self.topics.names[t], float(thetas[image, t])) for t in main_topics(thetas[image])]
+            yield Tagging([Tag(self.words[word], float(scores[word])) for word in chosen], topics)
+
+    def distinct(self, words: list[int]) -> Iterator[int]:
+        """The words, less those that are near-synonyms of an earlier one."""
+        covered: set[int] = set()
+        for word in words:
+            if word not in covered:
+                covered.update(self.synonyms[word])
+                yield word
+
+    def topic_words(self, topic: int, count: int = 10) -> list[str]:
+        assert self.topics
+        phi = self.topics.phi[:, topic]
+        return [self.words[word] for word in takewhile(lambda word: phi[word] > 0, np.argsort(-phi)[:count])]
+
+    def with_topics(self, topics: Topics) -> "Tagger":
+        digest = hashlib.sha256(topics.phi.tobytes() + repr(topics.names).encode()).hexdigest()
+        return replace(self, id=f"{graph_id(self.id)}+{digest[:12]}", topics=topics)
+
+    @cached_property
+    def _session(self) -> Any:
+        return open_session(self.graph)
+
+    def files(self) -> dict[str, bytes]:
+        described: dict[str, Any] = {key: getattr(self, key) for key in ("id", "name", "words", "threshold", "synonyms")}
+        files = {"tagger.onnx": self.graph}
+        if topics := self.topics:
+            described["topics"] = {"names": topics.names, "forms": topics.forms, "learned": topics.learned}
+            for name, table in {"phi.npy": topics.phi, "idf.npy": topics.idf}.items():
+                np.save(saved := io.BytesIO(), table)
+                files[name] = saved.getvalue()
+        return files | {FILE: json.dumps(described, ensure_ascii=False).encode()}
+
+    def write(self, folder: Path) -> None:
+        for name, content in self.files().items():
+            (folder / name).write_bytes(content)
+
+    def pack(self) -> bytes:
+        """The files as one ZIP archive, for an index to carry."""
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            for name, content in self.files().items():
+                archive.writestr(zipfile.ZipInfo(name), content)
+        return packed.getvalue()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Tagger":
+        return cls._parse(lambda name: (folder / name).read_bytes(), str(folder))
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Tagger":
+        return cls._parse(lambda name: zipfile.ZipFile(io.BytesIO(packed)).read(name), "the index")
+
+    @classmethod
+    def _parse(cls, read: Callable[[str], bytes], place: str) -> "Tagger":
+        try:
+            described = json.loads(read(FILE))
+            if topics := described.get("topics"):
+                tables = {name: np.load(io.BytesIO(read(f"{name}.npy"))) for name in ("phi", "idf")}
+                described["topics"] = Topics(**topics, **tables)
+            return cls(**described, graph=read("tagger.onnx"))
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise ModelError(f"The tagger in {place} is damaged ({reason(error)}). Train or apply it again.") from error
+
+
+def graph_id(tagger_id: str) -> str:
+    """The part of a tagger's id that stays the same when its topics are fitted again."""
+    return tagger_id.partition("+")[0]

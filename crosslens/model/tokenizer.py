@@ -1,0 +1,30 @@
+"""Text to the fixed-length token ids that SigLIP was trained on."""
+
+import string
+from pathlib import Path
+
+from sentencepiece import SentencePieceProcessor
+
+from crosslens.errors import InputError
+from crosslens.model.manifest import Inputs
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+class Tokenizer:
+    def __init__(self, file: Path, inputs: Inputs) -> None:
+        self._pieces = SentencePieceProcessor(model_file=str(file))
+        self._inputs = inputs
+
+    def __call__(self, text: str, truncate: bool = False) -> list[int]:
+        """Lower case, an end token, then padding: the tower has no attention mask and pools the last position."""
+        if not text.strip():
+            raise InputError("The text is empty. Describe what the image shows, such as 'a dog in the snow'.")
+        if self._inputs.strip_punctuation:
+            text = text.translate(_NO_PUNCTUATION)
+        ids: list[int] = self._pieces.encode(" ".join(text.lower().split()).encode(errors="replace"))
+        room = self._inputs.text_length - 1
+        if len(ids) > room and not truncate:
+            raise InputError(f"The text has {len(ids)} tokens and the model reads {room}. Shorten it to a sentence.")
+        padding = [self._pieces.piece_to_id(self._inputs.pad_token)] * (room - len(ids))
+        return [*ids[:room], self._pieces.eos_id(), *padding]

@@ -1,0 +1,45 @@
+"""One single-threaded stream of work per core, which beats sharing each image between the cores."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def cores() -> int:
+    """The cores that this process may use, within its affinity mask and its container's quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        count = min(count, math.ceil(int(quota) / int(period)))
+    return count
+
+
+@contextmanager
+def workers(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """A thread per core. Work that has not begun is dropped on leaving, so an interrupt is prompt."""
+    pool = ThreadPoolExecutor(threads or cores())
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def parallel_map(function: Callable[[T], R], inputs: Iterable[T], threads: int | None = None) -> Iterator[R]:
+    """`map` on all cores, in order, reading only a few inputs ahead."""
+    ahead = 3 * (threads or cores())
+    running: deque[Future[R]] = deque()
+    with workers(threads) as pool:
+        for each in inputs:
+            running.append(pool.submit(function, each))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

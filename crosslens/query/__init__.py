@@ -1,0 +1,1 @@
+"""The query client: text or image to a vector, filters, ranking."""

@@ -1,0 +1,33 @@
+"""A query's texts and images as one unit vector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from crosslens.arrays import Array, unit
+from crosslens.errors import InputError
+from crosslens.model.encoder import Encoder
+
+if TYPE_CHECKING:
+    from crosslens.model.images import ImageLike
+
+# Cosines between images spread about three times as widely as those between a text and images.
+_IMAGE_WEIGHT = 0.3
+_EXCLUDE_WEIGHT = 0.5
+
+
+def query_vector(encoder: Encoder, text: str | None, image: ImageLike | None, exclude: Sequence[str]) -> Array:
+    wanted = [text] if text and text.strip() else []
+    vectors = encoder.embed_texts([*wanted, *exclude]) if wanted or exclude else []
+    parts = list(vectors[: len(wanted)])
+    if image is not None:
+        parts.append(_IMAGE_WEIGHT * encoder.embed_images([image])[0])
+    if exclude:
+        parts.append(-_EXCLUDE_WEIGHT * unit(sum(vectors[len(wanted) :])))
+    return unit(sum(parts))
+
+
+def check_query(text: str | None, image: ImageLike | None) -> None:
+    if not (text and text.strip()) and image is None:
+        raise InputError("The query is empty. Give some words, such as 'a dog in the snow', or an example with --image.")

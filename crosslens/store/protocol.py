@@ -1,0 +1,89 @@
+"""What every store does. `tests/store/test_contract.py` holds each to it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Protocol, TypeVar
+
+from crosslens.arrays import Array
+from crosslens.errors import ModelChangedError, StoreError
+from crosslens.identity import EncoderId, ModelId
+from crosslens.store.conditions import Where
+from crosslens.store.record import Record
+
+T = TypeVar("T")
+
+FORMAT = 1
+
+Retag = Callable[[Sequence[Record]], list[Record]]
+Ranking = list[tuple[Record, float]]  # with cosines, best first
+
+
+@dataclass(frozen=True)
+class Query:
+    encoder: EncoderId
+    vector: Array  # of length 1
+    k: int
+
+
+class Store(Protocol):
+    name: str  # for messages, without secrets
+    is_server: bool
+
+    @property
+    def source(self) -> str:
+        """The source that this machine's files are recorded under."""
+
+    def model(self) -> ModelId | None:
+        """None where there is no index yet; until then every read finds nothing."""
+
+    def create(self, model: ModelId, tagger: bytes | None = None) -> None:
+        """Make the index ready for writes. One that exists keeps its model."""
+
+    def tagger(self, id: str) -> bytes:
+        """The tagger that the index carries."""
+
+    def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
+        """The records that exist, including those written a moment ago."""
+
+    def scan(self, where: Where, columns: Sequence[str]) -> Iterator[Record]:
+        """Every match, in bounded memory and in no order."""
+
+    def count(self, where: Where = ()) -> int: ...
+
+    def nearest(self, query: Query, wheres: Sequence[Where], columns: Sequence[str]) -> list[Ranking]:
+        """For each filter, its k matches nearest to the query. A filter applies before k does."""
+
+    def upsert(self, records: Sequence[Record], model: ModelId) -> dict[str, str]:
+        """Store whole records that were made by `model`. Returns the reason for each id that was refused."""
+
+    def update_tags(self, records: Sequence[Record], model: ModelId) -> None:
+        """Write the `TAGS` of records that were read with `sha256`, except those replaced or deleted since."""
+
+    def delete(self, ids: Sequence[str]) -> int:
+        """Returns how many existed."""
+
+    def refresh(self) -> None:
+        """Make all writes so far visible to `scan`, `count` and `nearest`."""
+
+    def switch(self, old: ModelId, new: ModelId, tagger: bytes, retag: Retag) -> None:
+        """Move to a generation with another tagger: wholly or not at all, and keeping concurrent writes."""
+
+    def close(self) -> None: ...
+
+
+def check_format(stored: dict[str, Any], name: str) -> None:
+    if stored["format"] > FORMAT:
+        raise StoreError(f"The index {name} has format {stored['format']}. Upgrade crosslens to use it.")
+
+
+def check_model(current: T, expected: T, name: str) -> None:
+    """Compare two models, or one part of them."""
+    if current != expected:
+        raise ModelChangedError(f"The index {name} was deleted or given another model meanwhile. Run this again.")
+
+
+def batches(things: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(things)
+    while batch := list(islice(remaining, size)):
+        yield batch

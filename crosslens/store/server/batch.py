@@ -1,0 +1,110 @@
+"""Reading and writing many documents, with every item's result checked."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from crosslens.errors import ModelChangedError, StoreError, UnreachableError
+from crosslens.store.server.connection import PASSING, PATIENT, Connection, Json, describe, is_passing, waits
+
+Action = list[Json]  # its one or two lines of a bulk request
+
+OVERTAKEN = "another writer changed it first"
+PAGE = 1000
+
+_MOST_BYTES = 8 * 2**20
+_KEEP_ALIVE = "30m"
+
+
+def bulk(connection: Connection, actions: Iterable[Action]) -> dict[str, str]:
+    """Returns the reason for each id that was refused. Actions must be safe to repeat: a reply can get lost."""
+    refused: dict[str, str] = {}
+    chunk: list[Action] = []
+    size = 0
+    for action in actions:
+        chunk.append(action)
+        size += len(json.dumps(action))
+        if size >= _MOST_BYTES:
+            refused |= _send(connection, chunk)
+            chunk, size = [], 0
+    return refused | _send(connection, chunk) if chunk else refused
+
+
+def _send(connection: Connection, actions: list[Action]) -> dict[str, str]:
+    refused = {}
+    for _ in waits(PATIENT):
+        items = connection.request("POST", "_bulk", body=[line for action in actions for line in action])["items"]
+        again = []
+        for action, item in zip(actions, items, strict=True):
+            (result,) = item.values()
+            status, error = result["status"], result.get("error")
+            if not error:
+                continue
+            if is_passing(status, error) or status == 500:
+                again.append(action)
+                last = describe(error)
+            elif error["type"] == "index_not_found_exception":
+                raise ModelChangedError(f"The index {connection.address} was deleted or replaced. Run this again.")
+            elif status in (404, 409):
+                refused[result["_id"]] = OVERTAKEN
+            elif status == 400:
+                refused[result["_id"]] = f"the server refused it: {describe(error)}"
+            else:
+                raise connection.refusal(status, error)
+        if not (actions := again):
+            return refused
+    raise UnreachableError(f"The server of {connection.address} keeps rejecting writes ({last}). Run this again later.")
+
+
+def get(connection: Connection, index: str, wanted: Sequence[Json]) -> list[Json]:
+    """Documents as they are now, whether or not a refresh has shown them. `wanted` are the entries of a multi-get."""
+    for _ in waits(PATIENT):
+        found: list[Json] = connection.request("POST", index, "_mget", body={"docs": wanted})["docs"] if wanted else []
+        errors = [each["error"] for each in found if "error" in each]
+        if not (errors := [error for error in errors if error["type"] != "index_not_found_exception"]):
+            return [each for each in found if each.get("found")]
+        if errors[0]["type"] == "security_exception":
+            raise connection.refusal(403, errors[0])
+    raise UnreachableError(f"The server of {connection.address} can't read ({describe(errors[0])}). Try again later.")
+
+
+def search(connection: Connection, index: str, requests: Sequence[Json], patience: float) -> list[Json]:
+    """Several searches in one round trip. Results with a shard missing are never passed off as whole."""
+    for _ in waits(patience):
+        lines = [line for request in requests for line in ({}, request)]
+        replies: list[Json] = connection.request("POST", index, "_msearch", body=lines, patience=patience)["responses"]
+        for reply in replies:
+            if "error" in reply and reply["status"] not in PASSING:
+                raise connection.refusal(reply["status"], reply["error"])
+        if not any(fault := [_fault(reply) for reply in replies]):
+            return replies
+    raise UnreachableError(f"The server of {connection.address} can't search ({max(fault)}). Try again later.")
+
+
+def scan(connection: Connection, index: str, query: Json, source: Json | bool, page: int = PAGE) -> Iterator[Json]:
+    request = {"query": query, "_source": source, "size": page, "sort": ["_doc"], "seq_no_primary_term": True}
+    # Most scans fit one page, and so need no scroll that a restart would lose.
+    probe = search(connection, index, [request | {"track_total_hits": False}], PATIENT)[0]["hits"]["hits"]
+    if len(probe) < page:
+        yield from probe
+        return
+    reply = connection.request("POST", index, "_search", body=request, scroll=_KEEP_ALIVE)
+    try:
+        while reply["hits"]["hits"] or _fault(reply):
+            if fault := _fault(reply):
+                raise UnreachableError(f"The server of {connection.address} can't search ({fault}). Try again later.")
+            yield from reply["hits"]["hits"]
+            following = {"scroll": _KEEP_ALIVE, "scroll_id": reply["_scroll_id"]}
+            reply = connection.request("POST", "_search", "scroll", body=following, patience=0)  # a repeat skips a page
+    finally:
+        with suppress(StoreError):
+            connection.request("DELETE", "_search", "scroll", body={"scroll_id": reply["_scroll_id"]}, patience=0)
+
+
+def _fault(reply: Json) -> str:
+    if "error" in reply:
+        return describe(reply["error"])
+    shards = reply["_shards"]
+    if reply.get("timed_out") or shards["successful"] < shards["total"]:
+        return describe(shards["failures"][0]["reason"]) if shards.get("failures") else "a shard didn't answer"
+    return ""

@@ -1,0 +1,129 @@
+"""Gives an index of our own another tagger: build the next generation, catch up with writers, switch the aliases."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from uuid import uuid4
+
+from crosslens.errors import StoreError
+from crosslens.identity import ModelId
+from crosslens.progress import progress
+from crosslens.store.protocol import Retag, batches
+from crosslens.store.server import batch, documents, templates
+from crosslens.store.server.connection import Connection, Json, RefusedError
+from crosslens.store.server.layout import Layout
+
+_PRIVATE_SETTINGS = ("uuid", "version", "creation_date", "provided_name", "history", "resize", "blocks", "verified_")
+_PAUSE_ALIAS = "-paused-"
+MOST_PAUSE = 600  # seconds. A longer pause is that of a process that was killed.
+
+
+def switch(connection: Connection, old: Layout, model: ModelId, retag: Retag) -> None:
+    """The one request that moves the aliases also deletes the old generation. Until then, nothing else changes it."""
+    name, current = connection.address.index, old.generation
+    _clear_abandoned(connection, current)
+    stored = connection.request("GET", current, flat_settings=True)[current]
+    if any(key.startswith("index.blocks.") and value == "true" for key, value in stored["settings"].items()):
+        raise StoreError(f"The index {connection.address} is read-only. Lift its block first.")
+    following = f"{_next_prefix(current)}-{uuid4().hex[:6]}"
+    meta = stored["mappings"]["_meta"] | {"crosslens": templates.meta(model, old.settings, None)}
+    settings = {k: v for k, v in stored["settings"].items() if not k.removeprefix("index.").startswith(_PRIVATE_SETTINGS)}
+    # Writes need an alias, so that one to a generation that was cleared away can't create it again.
+    new = Layout(model, old.settings, None, {following: stored["mappings"] | {"_meta": meta}})
+    request = {"settings": settings, "mappings": new.mappings[following], "aliases": {new.write_alias: {}}}
+    connection.request("PUT", following, body=request)
+    try:
+        copier = _Copier(connection, current, new, retag)
+        copier.catch_up()
+        copier.catch_up()  # what was written during the long first pass, so that the pause is short
+        pause = f"{current}{_PAUSE_ALIAS}{int(time.time())}"
+        _aliases(connection, [{"add": {"index": current, "alias": pause}}])
+        connection.request("PUT", current, "_block", "write")  # returns once the writes under way have landed
+        copier.catch_up()
+        connection.request("POST", following, "_refresh")
+        kept = {alias: options for alias, options in stored["aliases"].items() if alias != old.write_alias}
+        moves = [{"add": {"index": following, "alias": alias, **options}} for alias, options in kept.items()]
+        _aliases(connection, [*moves, {"remove_index": {"index": current}}])
+    except BaseException:
+        with suppress(StoreError):
+            if connection.find(current, "_alias", name):
+                _clear_abandoned(connection, current, following)
+        raise
+
+
+def wait_for_switch(connection: Connection, generation: str) -> bool:
+    """Wait while a switch has paused writes. False if the generation's block is somebody else's."""
+    paused = False
+    while since := _pauses(connection, generation):
+        paused = True
+        if time.time() - max(since.values()) > MOST_PAUSE:
+            _clear_abandoned(connection, generation)
+        time.sleep(0.5)
+    return paused or not connection.find(generation, "_alias")
+
+
+def _pauses(connection: Connection, generation: str) -> dict[str, int]:
+    aliases = (connection.find(generation, "_alias") or {}).get(generation, {}).get("aliases", {})
+    return {alias: int(alias.rpartition("-")[2]) for alias in aliases if alias.startswith(generation + _PAUSE_ALIAS)}
+
+
+def _next_prefix(generation: str) -> str:
+    parts = generation.split("-")
+    place = -1 if parts[-1] == "000001" else -2  # later generations end in a random part
+    return "-".join([*parts[:place], f"{int(parts[place]) + 1:06}"])
+
+
+def _clear_abandoned(connection: Connection, generation: str, only: str | None = None) -> None:
+    """Undo a switch that didn't finish. Its index goes first, so that it can't finish after writes have resumed."""
+    for index, entry in (connection.find(f"{_next_prefix(generation)}-*", "_mapping") or {}).items():
+        if only in (None, index) and "crosslens" in entry["mappings"].get("_meta", {}):
+            if connection.find(generation, "_alias") is None:
+                return  # the switch went through just now
+            connection.request("DELETE", index)
+        elif only:
+            return  # another switch has taken over, and the pause is its own
+    if pauses := _pauses(connection, generation):
+        connection.request("PUT", generation, "_settings", body={"index.blocks.write": None})
+        with suppress(RefusedError):  # another writer was quicker
+            _aliases(connection, [{"remove": {"index": generation, "alias": alias}} for alias in pauses])
+
+
+def _aliases(connection: Connection, actions: list[Json]) -> None:
+    connection.request("POST", "_aliases", body={"actions": actions}, patience=0)
+
+
+class _Copier:
+    """Copies whole documents, with whatever others keep in the index."""
+
+    def __init__(self, connection: Connection, old: str, new: Layout, retag: Retag) -> None:
+        self._connection, self._old, self._new, self._retag = connection, old, new, retag
+        self._copied: dict[tuple[str, str | None], tuple[int, int]] = {}
+
+    def catch_up(self) -> None:
+        self._connection.request("POST", self._old, "_refresh")
+        hits = batch.scan(self._connection, self._old, {"match_all": {}}, False, 10_000)
+        present = {(hit["_id"], hit.get("_routing")): (hit["_primary_term"], hit["_seq_no"]) for hit in hits}
+        self._write([{"delete": self._target(*key)}] for key in self._copied.keys() - present.keys())
+        changed = [key for key, state in present.items() if self._copied.get(key) != state]
+        for keys in batches(progress(changed, "Copying", "images"), 256):
+            wanted = [{"_id": id} | ({"routing": routing} if routing else {}) for id, routing in keys]
+            found = batch.get(self._connection, self._old, wanted)
+            self._give_tags([hit for hit in found if documents.is_image(hit)])
+            self._write(
+                [{"index": self._target(hit["_id"], hit.get("_routing")) | {"pipeline": "_none"}}, hit["_source"]]
+                for hit in found
+            )
+        self._copied = present
+
+    def _give_tags(self, hits: list[Json]) -> None:
+        records = self._retag([documents.decode(hit, ["features"]) for hit in hits]) if hits else []
+        for hit, record in zip(hits, records, strict=True):
+            assert record.features is not None
+            hit["_source"]["crosslens"] |= documents.tag_fields(record) | {"vector": documents.vector_json(record.features)}
+
+    def _target(self, id: str, routing: str | None) -> Json:
+        return {"_index": self._new.write_alias, "_id": id, "require_alias": True} | ({"routing": routing} if routing else {})
+
+    def _write(self, actions: Iterable[batch.Action]) -> None:
+        if refused := batch.bulk(self._connection, actions):
+            raise StoreError(f"Can't copy {min(refused)} to the new generation: {refused[min(refused)]}.")

@@ -1,0 +1,97 @@
+"""The embedded store's tables, and records and conditions in their terms."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from crosslens.errors import InputError
+from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Phrase, Prefix, QueryDsl, Where
+from crosslens.store.record import Record, as_number, field_values
+
+# `slot` is a record's row in the search matrix. Filters read only `images`, `terms` and `keywords`, so those are narrow.
+SCHEMA = (
+    "CREATE TABLE meta (key TEXT PRIMARY KEY, value)",
+    """CREATE TABLE images (
+        slot INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, source TEXT, path TEXT, version TEXT, sha256 TEXT,
+        size INTEGER, width INTEGER, height INTEGER, taken TEXT, tagger TEXT, tags TEXT, topics TEXT, fields TEXT)""",
+    *(f"CREATE INDEX images_{column} ON images ({column})" for column in ("path", "sha256", "taken", "tagger")),
+    "CREATE TABLE blobs (slot INTEGER PRIMARY KEY, features BLOB NOT NULL, thumbnail BLOB)",
+    """CREATE TABLE terms (
+        field TEXT, value TEXT, slot INTEGER, number REAL, PRIMARY KEY (field, value, slot)) WITHOUT ROWID""",
+    "CREATE INDEX terms_slot ON terms (slot)",
+    "CREATE VIRTUAL TABLE keywords USING fts5 (text, tokenize = 'ascii')",
+    "CREATE TABLE free (slot INTEGER PRIMARY KEY)",
+)
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+
+_DECODE: dict[str, Callable[[Any], Any]] = {
+    "tags": lambda text: tuple(json.loads(text)),
+    "topics": lambda text: tuple(json.loads(text)),
+    "fields": json.loads,
+    "features": lambda blob: np.frombuffer(blob, "<f2"),
+}
+
+
+def select(columns: Sequence[str]) -> str:
+    join = " JOIN blobs USING (slot)" if {"features", "thumbnail"} & set(columns) else ""
+    return f"SELECT {', '.join(['slot', 'id', *columns])} FROM images{join}"
+
+
+def record(row: Sequence[Any], columns: Sequence[str]) -> Record:
+    """From a row of `select(columns)`."""
+    values = dict(zip(columns, row[2:], strict=True))
+    for column in _DECODE.keys() & values.keys():
+        values[column] = _DECODE[column](values[column])
+    return Record(row[1], stamp=row[0], **values)
+
+
+def cells(record: Record, columns: Sequence[str]) -> list[Any]:
+    """For `LIGHT` columns."""
+    return [json.dumps(getattr(record, name)) if name in _DECODE else getattr(record, name) for name in columns]
+
+
+def terms(record: Record, slot: int) -> list[tuple[str, str, int, float | None]]:
+    return [
+        *((column, value, slot, None) for column in ("tags", "topics") for value in getattr(record, column)),
+        *((f"fields.{name}", text, slot, as_number(text)) for name, text in field_values(record)),
+    ]
+
+
+def where(conditions: Where) -> tuple[str, list[Any]]:
+    """A WHERE clause and its parameters."""
+    parameters: list[Any] = []
+    return " WHERE " + (" AND ".join(_sql(each, parameters) for each in conditions) or "1"), parameters
+
+
+def _sql(condition: Condition, parameters: list[Any]) -> str:
+    match condition:
+        case AnyOf(conditions):
+            return f"({' OR '.join(_sql(each, parameters) for each in conditions) or '0'})"
+        case Not(inner):
+            return f"NOT ifnull({_sql(inner, parameters)}, 0)"
+        case Phrase(words):
+            parameters.append(f'"{words}"')
+            return "slot IN (SELECT rowid FROM keywords WHERE keywords MATCH ?)"
+        case QueryDsl():
+            raise InputError("A Query DSL filter needs a search server. In an embedded index, filter with --where.")
+    if condition.field in ("tags", "topics") or condition.field.startswith("fields."):
+        parameters.append(condition.field)
+        test = _test("number" if isinstance(condition, Between) else "value", condition, parameters)
+        return f"slot IN (SELECT slot FROM terms WHERE field = ? AND {test})"
+    return _test(condition.field, condition, parameters)
+
+
+def _test(column: str, condition: Among | Between | Prefix, parameters: list[Any]) -> str:
+    match condition:
+        case Among(_, values):
+            parameters.append(json.dumps(list(values)))
+            return f"{column} {IN_LIST}"
+        case Prefix(_, text):
+            parameters += [text, text + "\U0010ffff"]
+            return f"{column} BETWEEN ? AND ?"
+        case Between(_, low, high):
+            ends = {sign: end for sign, end in ((">=", low), ("<=", high)) if end is not None}
+            parameters += ends.values()
+            return f"({' AND '.join([f'{column} NOT NULL', *(f'{column} {sign} ?' for sign in ends)])})"
