@@ -68,7 +68,9 @@ def _zero_shot(encoder: Encoder, own: Vocabulary | None) -> TaggerSource:
         from crosslens.exporter.zero_shot import zero_shot_tagger
 
         name = "own vocabulary" if own else "built-in vocabulary"
-        zero_shot_tagger(folder().name, name, vocabulary(), encoder).write(partial)
+        zero_shot_tagger(folder().name, name, vocabulary(), lambda texts: encoder.embed_texts(texts, True)).write(
+            partial
+        )
 
     return TaggerSource(
         id=lambda: folder().name,

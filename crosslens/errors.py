@@ -44,4 +44,6 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise CrosslensError(f"This needs {error.name}. Install crosslens with its '{extra}' extra: .[{extra}]") from error
+        raise CrosslensError(
+            f"This needs {error.name}. Install crosslens with its '{extra}' extra: .[{extra}]"
+        ) from error

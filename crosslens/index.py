@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -12,9 +12,9 @@ import platformdirs
 
 from crosslens.binding import Binding
 from crosslens.catalog import PathLike
-from crosslens.errors import InputError, ModelChangedError, StoreError
+from crosslens.errors import InputError, StoreError
 from crosslens.ingest.copying import copy_index
-from crosslens.ingest.folders import FolderSync, Metadata, resolve
+from crosslens.ingest.folders import FolderSync, resolve
 from crosslens.ingest.items import Item, Report
 from crosslens.ingest.metadata import read_metadata
 from crosslens.ingest.pipeline import Pipeline
@@ -115,7 +115,9 @@ class Index:
             roots, fields = roots or list(found), dict(found)
             pipeline.report.skipped += missing
         if roots:
-            FolderSync(pipeline, source or os.environ.get("CROSSLENS_SOURCE") or self.store.source, fields, prune).run(roots)
+            FolderSync(pipeline, source or os.environ.get("CROSSLENS_SOURCE") or self.store.source, fields, prune).run(
+                roots
+            )
         self.binding.finish_tags(wait=tag)
         return pipeline.report
 
@@ -203,9 +205,11 @@ class Index:
 
     def fit_topics(self, count: int | None = None, seed: int = 0) -> list[TopicSummary]:
         """Find topics in the tags of the images that the index holds, and give every image its own."""
-        from crosslens.exporter.discovery import check_size, discover_topics
+        from crosslens.exporter.artm import topic_count
+        from crosslens.exporter.discovery import discover_topics
 
-        check_size(self.store.count() if self.binding.stored() else 0, count)
+        self.binding.stored()
+        topic_count(self.store.count(), count)
         self.binding.finish_tags()
         writer = self.binding.writer()
         assert writer.tagger

@@ -74,7 +74,9 @@ def _json_rows(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
             value, place = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{file}, line {line}: not JSON ({reason(error)}). Put one object on each line.") from error
+            raise InputError(
+                f"{file}, line {line}: not JSON ({reason(error)}). Put one object on each line."
+            ) from error
         for row in value if isinstance(value, list) else [value]:
             if not isinstance(row, dict):
                 raise InputError(f"{file}, line {line}: not a JSON object. Put one object on each line.")

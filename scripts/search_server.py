@@ -153,7 +153,9 @@ class Server:
         if self.secure:
             request = "req -x509 -newkey rsa:2048 -nodes -keyout http.key -out http.crt -days 30 -subj /CN=localhost"
             names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-            subprocess.run(["openssl", *request.split(), *names], cwd=self.home / "config", check=True, capture_output=True)
+            subprocess.run(
+                ["openssl", *request.split(), *names], cwd=self.home / "config", check=True, capture_output=True
+            )
             for name, value in {"enabled": "true", "key": "http.key", "certificate": "http.crt"}.items():
                 settings[f"xpack.security.http.ssl.{name}"] = value
         (self.home / f"config/{self._product}.yml").write_text("".join(f"{k}: {v}\n" for k, v in settings.items()))
@@ -162,7 +164,13 @@ class Server:
         if self.secure:
             add = [self.home / "bin/elasticsearch-keystore", "add", "-xf", "bootstrap.password"]
             subprocess.run(
-                add, input=PASSWORD.encode(), cwd=self.home, env=self._environment, check=True, capture_output=True, **self._user
+                add,
+                input=PASSWORD.encode(),
+                cwd=self.home,
+                env=self._environment,
+                check=True,
+                capture_output=True,
+                **self._user,
             )
 
 

@@ -14,7 +14,9 @@ from crosslens.store.server.options import Address, Settings
 
 
 @click.command()
-@click.option("--index", "target", envvar="CROSSLENS_INDEX", default="photos", metavar="NAME|URL", help="Default: photos.")
+@click.option(
+    "--index", "target", envvar="CROSSLENS_INDEX", default="photos", metavar="NAME|URL", help="Default: photos."
+)
 @click.option("--model", metavar="NAME|DIR", help="The model that the vectors will be from.")
 @click.option("--opensearch", is_flag=True, help="In OpenSearch's dialect.")
 @options.settings

@@ -15,7 +15,9 @@ from crosslens.index import Index
 @click.option(
     "--prune/--no-prune", default=None, help="Remove images that have gone. Default: only from an embedded index."
 )
-@click.option("--source", metavar="NAME", help="What to record this machine as, or CROSSLENS_SOURCE. Default: its name.")
+@click.option(
+    "--source", metavar="NAME", help="What to record this machine as, or CROSSLENS_SOURCE. Default: its name."
+)
 @click.option("--no-wait", is_flag=True, help="Leave the tags for later if the vocabulary has yet to be embedded.")
 @options.as_json
 @options.model
@@ -40,7 +42,9 @@ def status(index: Index, as_json: bool) -> None:
         return
     failures = state.pop("failures", [])
     output.table(("", ""), [(name, "none yet" if value is None else str(value)) for name, value in state.items()])
-    output.table(("failed", "reason", "for example"), [(each["count"], each["reason"], each["example"]) for each in failures])
+    output.table(
+        ("failed", "reason", "for example"), [(each["count"], each["reason"], each["example"]) for each in failures]
+    )
 
 
 @click.command()
@@ -68,7 +72,9 @@ def copy(source: str, target: str, as_json: bool, **server: Any) -> None:
 @click.command()
 @click.option("--field", metavar="NAME", help="The field with a path, URL or base64. Default: as before, or image.")
 @click.option("--allow-folder", "folders", metavar="DIR", multiple=True, help="A folder that paths may be read from.")
-@click.option("--allow-host", "hosts", metavar="HOST[:PORT]", multiple=True, help="A host that URLs may be fetched from.")
+@click.option(
+    "--allow-host", "hosts", metavar="HOST[:PORT]", multiple=True, help="A host that URLs may be fetched from."
+)
 @click.option("--follow", is_flag=True, help="Keep going as documents arrive.")
 @click.option("--interval", type=click.FloatRange(0.1), default=5.0, help="Seconds between passes. Default: 5.")
 @click.option("--retry-failed", is_flag=True, help="Try again those that failed for good.")

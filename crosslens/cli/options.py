@@ -74,7 +74,11 @@ def with_filters(command: Command) -> Command:
     @wraps(command)
     def run(*arguments: Any, **given: Any) -> None:
         filters = {name: given.pop(name) for name in Filters.__annotations__}
-        command(*arguments, filters=filters | {"where": _where(filters["where"]), "filter": _dsl(filters["filter"])}, **given)
+        command(
+            *arguments,
+            filters=filters | {"where": _where(filters["where"]), "filter": _dsl(filters["filter"])},
+            **given,
+        )
 
     return _all(
         click.option("--folder", metavar="DIR", multiple=True, help="Only images under this folder."),

@@ -54,8 +54,8 @@ def search(
     **query: Any,
 ) -> None:
     """Find the images that TEXT describes. With a FOLDER, index what is new there first, and search only it."""
-    if query["image"] and text and not folders and os.path.isdir(text) and (os.sep in text or text in (".", "..")):
-        text, folders = None, (text,)
+    if query["image"] and text and os.path.isdir(text):  # search --image FILE FOLDER
+        folders, text = (text, *folders), None
     check_query(text, query["image"])
     k = Page(k if k is not None else WINDOW - query["offset"] if counts else 10, query["offset"], query["min_score"]).k
     server = index.server("--kibana") if kibana else None
@@ -82,7 +82,9 @@ def _catch_up(index: Index, folders: tuple[str, ...], text: str | None, query: d
     """Index the folders, having first refused whatever would make the search fail after all that work."""
     for folder in folders:
         if not os.path.isdir(os.path.expanduser(folder)):
-            raise InputError(f"There is no folder {folder!r}. Check the path, and put a query of several words in quotes.")
+            raise InputError(
+                f"There is no folder {folder!r}. Check the path, and put a query of several words in quotes."
+            )
     conditions(filters)
     if query["image"] or len(" ".join([text or "", *query["exclude"]]).encode()) > 60:  # a token is a byte or more
         query_vector(index.binding.model(index.store.model()).encoder, text, query["image"], query["exclude"])
@@ -132,7 +134,9 @@ def illustrate(index: Index, file: str, k: int, filters: dict[str, Any], as_json
     text = sys.stdin.read() if file == "-" else read_text(Path(file))
     found = index.illustrate(text, k, **filters)
     if as_json:
-        output.json_lines(asdict(each.hit) | {n: getattr(each, n) for n in ("topic", "weight", "passage")} for each in found)
+        output.json_lines(
+            asdict(each.hit) | {n: getattr(each, n) for n in ("topic", "weight", "passage")} for each in found
+        )
     else:
         rows = [(each.weight, each.topic, _short(each.hit.path or each.hit.id), each.passage[:70]) for each in found]
         output.table(("weight", "topic", "image", "for"), rows)

@@ -55,7 +55,10 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
             output.json_lines([{"path": os.path.abspath(path), **asdict(found), **related}])
         else:
             words = ", ".join(each.word for each in found.tags) or "(nothing sure; try -k 5)"
-            extras = [*(f"[{each.name}]" for each in found.topics), *(f"+{word}" for word in related.get("related", ()))]
+            extras = [
+                *(f"[{each.name}]" for each in found.topics),
+                *(f"+{word}" for word in related.get("related", ())),
+            ]
             click.echo(output.printable(" ".join([f"{path}:", words, *extras])))
     if failed:
         raise SystemExit(1)

@@ -37,6 +37,16 @@ class Dataset:
     image_features: Array | None = None  # an .npz has these two in place of files and captions
     text_features: Array | None = None
 
+    def subset(self, kept: list[int]) -> "Dataset":
+        columns = (self.images, self.captions, self.labels, self.words)
+        images, captions, labels, words = ([column[number] for number in kept] for column in columns)
+        return Dataset(self.name, images, captions, labels, words)  # type: ignore[arg-type]
+
+
+def label_text(label: str) -> str:
+    """`AnnualCrop` and `annual_crop` as words."""
+    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", label).lower().split())
+
 
 def read_dataset(data: str | os.PathLike[str]) -> Dataset:
     """Reads and checks everything but the pixels, so that a fault shows before the long work starts."""
@@ -64,7 +74,9 @@ def read_dataset(data: str | os.PathLike[str]) -> Dataset:
             "Fill in their 'caption' or 'label', or leave them out."
         )
     captions, labels, words = ([texts[kind] for texts in merged.values()] for kind in _COLUMNS)
-    return Dataset(str(path), list(merged), captions, [list(dict.fromkeys(each)) for each in labels], words)
+    return Dataset(
+        str(path), list(merged), captions, [list(dict.fromkeys(map(label_text, each))) for each in labels], words
+    )
 
 
 def _located(file: Path, entries: list[Entry], folders: list[Path]) -> list[Entry]:
@@ -88,7 +100,6 @@ def _table(file: Path) -> Iterator[Entry]:
             kind: [text for name, value in row.cells.items() if column.fullmatch(name) for text in _texts(value)]
             for kind, column in _COLUMNS.items()
         }
-        texts["labels"] = [label.lower() for label in texts["labels"]]
         texts["words"] = _texts([word for text in texts["words"] for word in re.split("[,;|]", text.lower())])
         yield row.image, texts
 
@@ -107,7 +118,9 @@ def _coco(file: Path, document: dict[str, Any]) -> Iterator[Entry]:
         for annotation in document["annotations"]:
             yield names[annotation["image_id"]], {"captions": _texts(annotation["caption"])}
     except (KeyError, TypeError) as error:
-        raise InputError(f"{file} isn't a COCO captions file (no {error}). Give one like captions_val2017.json.") from error
+        raise InputError(
+            f"{file} isn't a COCO captions file (no {error}). Give one like captions_val2017.json."
+        ) from error
 
 
 def _coco_folders(file: Path) -> list[Path]:
@@ -133,7 +146,9 @@ def _features(file: Path) -> Dataset:
             image, text = arrays["image"].astype(np.float32), arrays["text"].astype(np.float32)
             labels = [[str(label)] for label in arrays["label"]] if "label" in arrays else [[] for _ in image]
     except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(f"Can't read {file} ({reason(error)}). Save the arrays image, text and label in it.") from error
+        raise InputError(
+            f"Can't read {file} ({reason(error)}). Save the arrays image, text and label in it."
+        ) from error
     if image.ndim != 2 or text.ndim != 2 or not 0 < len(image) == len(text) == len(labels):
         raise InputError(f"{file} has image {image.shape} and text {text.shape}. Give each array one row for a pair.")
     empty: list[list[str]] = [[] for _ in image]

@@ -1,38 +1,47 @@
-"""How well a model searches a data set."""
+"""How well a model searches, tags and illustrates a data set."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import TypeVar
+
+import numpy as np
 
 from crosslens.arrays import Array, unit
 from crosslens.errors import InputError
 from crosslens.exporter.datasets import Dataset
-from crosslens.exporter.metrics import retrieval
-from crosslens.model.encoder import Encoder
+from crosslens.exporter.metrics import annotation, retrieval
+from crosslens.model.tagger import Tagger
+from crosslens.model.topics import TOPIC_BONUS, main_topics
 
+T = TypeVar("T")
 Scores = dict[str, dict[str, float]]
+Groups = Sequence[Sequence[int]]
 
 
-def label_text(label: str) -> str:
-    """`AnnualCrop` and `annual_crop` as words."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", label).lower()
+def can_lemmatize() -> bool:
+    return all(map(find_spec, ("lemminflect", "numba", "scipy")))
 
 
-def evaluate(data: Dataset, encoder: Encoder) -> Scores:
-    """With captions, each is a query for its own image. With labels alone, each name is a query for all of its images."""
+def queries(data: Dataset) -> tuple[list[str], Groups]:
+    """Texts, and the images that each should find: a caption its own image, or a label's name all of that label's."""
     if any(data.captions):
-        texts = [caption for captions in data.captions for caption in captions]
-        owners = [[image] for image, captions in enumerate(data.captions) for _ in captions]
-    else:
-        members = _members(data.labels)
-        texts, owners = [label_text(label) for label in members], list(members.values())
-    if not texts:
-        raise InputError(f"{data.name} has no captions or labels to search with. Add a 'caption' or 'label' column.")
-    return _both_ways(encoder.embed_images(data.images), encoder.embed_texts(texts, truncate=True), owners)
+        pairs = [(caption, [image]) for image, captions in enumerate(data.captions) for caption in captions]
+        return [caption for caption, _ in pairs], [images for _, images in pairs]
+    members = _members(data.labels)
+    return list(members), list(members.values())
 
 
-def evaluate_features(data: Dataset) -> Scores:
-    """Ready features that share a space. Rows with the same label are relevant to each other."""
+def both_ways(images: Array, texts: Array, images_of_text: Groups) -> Scores:
+    texts_of_image = _members(images_of_text)
+    return {
+        "text_to_image": retrieval(texts, images, images_of_text),
+        "image_to_text": retrieval(images[list(texts_of_image)], texts, list(texts_of_image.values())),
+    }
+
+
+def ready_features(data: Dataset) -> Scores:
+    """Features that share a space. Rows with the same label are relevant to each other."""
     images, texts = data.image_features, data.text_features
     assert images is not None and texts is not None
     if images.shape != texts.shape:
@@ -41,23 +50,38 @@ def evaluate_features(data: Dataset) -> Scores:
             "so they can't be compared. Give features from one shared space."
         )
     members = _members(data.labels)
-    return _both_ways(unit(images), unit(texts), [members[ls[0]] if ls else [n] for n, ls in enumerate(data.labels)])
+    return both_ways(unit(images), unit(texts), [members[ls[0]] if ls else [n] for n, ls in enumerate(data.labels)])
 
 
-def _members(labels: Sequence[Sequence[str]]) -> dict[str, list[int]]:
+def tags(tagger: Tagger, features: Array, truth: Sequence[set[str]]) -> dict[str, float]:
+    found = tagger.tag(features, min(10, len(tagger.words)))
+    return annotation([[tag.word for tag in each.tags] for each in found], truth)
+
+
+def illustration(
+    tagger: Tagger, features: Array, texts: Sequence[str], vectors: Array, owners: Groups
+) -> dict[str, float]:
+    """How often a caption's illustration, out of all the images, is its own image (§8.3).
+
+    "accuracy" is as `illustrate` picks it. "topics_only" is by the two θ alone, without the text encoder.
+    """
+    _, thetas = tagger.scores(features)
+    assert tagger.topics and thetas is not None
+    has_topic = np.zeros(thetas.T.shape, bool)
+    for image, theta in enumerate(thetas):
+        has_topic[main_topics(theta), image] = True
+    right, directions = [], unit(np.sqrt(thetas))
+    for text, vector, (own,) in zip(texts, vectors, owners, strict=True):
+        theta = tagger.topics.of_text(text)
+        reranked = features @ vector + TOPIC_BONUS * has_topic[theta.argmax()]
+        right.append([theta.any() and scores.argmax() == own for scores in (reranked, directions @ np.sqrt(theta))])
+    return dict(zip(("accuracy", "topics_only"), np.mean(right, 0).tolist(), strict=True))
+
+
+def _members(groups: Sequence[Sequence[T]]) -> dict[T, list[int]]:
+    """For each thing, the places of the groups that hold it."""
     members = defaultdict(list)
-    for image, names in enumerate(labels):
-        for name in names:
-            members[name].append(image)
+    for place, group in enumerate(groups):
+        for thing in group:
+            members[thing].append(place)
     return members
-
-
-def _both_ways(images: Array, texts: Array, images_of_text: Sequence[Sequence[int]]) -> Scores:
-    texts_of_image = defaultdict(list)
-    for text, owners in enumerate(images_of_text):
-        for image in owners:
-            texts_of_image[image].append(text)
-    return {
-        "text_to_image": retrieval(texts, images, images_of_text),
-        "image_to_text": retrieval(images[list(texts_of_image)], texts, list(texts_of_image.values())),
-    }

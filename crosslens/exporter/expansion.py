@@ -19,7 +19,9 @@ class Expander:
                 str(file.absolute()), binary=".bin" in file.suffixes, limit=_MOST_VECTORS
             )
         except (OSError, ValueError, EOFError) as error:
-            raise InputError(f"Can't read word vectors from {file} ({reason(error)}). Give word2vec's format.") from error
+            raise InputError(
+                f"Can't read word vectors from {file} ({reason(error)}). Give word2vec's format."
+            ) from error
 
     def related(self, words: Sequence[str], each: int = 2) -> list[str]:
         """The nearest neighbours of each word that aren't stop words, other forms of a word, or there already."""

@@ -38,6 +38,10 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, results, domain=domain, **attributes))
         return results
 
+    def half(self, table: Array) -> str:
+        """A float32 constant that is stored as float16."""
+        return self("Cast", table.astype(np.float16), to=onnx.TensorProto.FLOAT)
+
     def output(self, name: str, value: str) -> None:
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from huggingface_hub import constants, errors, snapshot_download, utils
+from huggingface_hub import constants, errors, snapshot_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from crosslens.errors import ModelError, reason
 from crosslens.progress import on_terminal
@@ -13,7 +14,7 @@ _FILES = ["config.json", "preprocessor_config.json", "tokenizer_config.json", "*
 def download(name: str, revision: str | None) -> Path:
     """The snapshot's folder, which is named for its commit."""
     if not on_terminal():
-        utils.disable_progress_bars()
+        disable_progress_bars()
     try:
         return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:

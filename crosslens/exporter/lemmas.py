@@ -55,7 +55,9 @@ def _choose(word: str, seen: Counter[str]) -> str | None:
 
     def support(lemma: str) -> float:
         own = spellings(lemma) - {word}
-        return sum(seen[form] for form in own.difference(*(spellings(other) for other in lemmas if other == word != lemma)))
+        return sum(
+            seen[form] for form in own.difference(*(spellings(other) for other in lemmas if other == word != lemma))
+        )
 
     # A word that is a lemma itself stays one unless another reading has real use.
     return max(lemmas, key=lambda lemma: support(lemma) + (0.1 * seen[word] if lemma == word else 0))

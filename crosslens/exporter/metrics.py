@@ -23,3 +23,13 @@ def retrieval(queries: Array, candidates: Array, relevant: Sequence[Sequence[int
             precision.append(np.mean(found / ranks))
     recalls = {f"recall@{k}": float(np.mean(np.array(first) <= k)) for k in (1, 5, 10)}
     return {"map": float(np.mean(precision)), **recalls}
+
+
+def annotation(tags: Sequence[Sequence[str]], truth: Sequence[set[str]]) -> dict[str, float]:
+    """Mean precision and mean recall over the images that have true words, and the F1 of those two means."""
+    pairs = [
+        (len(true.intersection(given)), len(given), len(true)) for given, true in zip(tags, truth, strict=True) if true
+    ]
+    hits, given, true = np.array(pairs or [(0, 1, 1)]).T
+    precision, recall = float(np.mean(hits / given)), float(np.mean(hits / true))
+    return {"precision@10": precision, "recall@10": recall, "f1@10": 2 * precision * recall / (precision + recall or 1)}

@@ -15,7 +15,7 @@ Calibration = dict[str, Channels]
 
 
 class _Tower:
-    """With a calibration the blocks are int8. Without, they are fp32 and have outputs that a calibration is read from."""
+    """With a calibration the blocks are int8. Without, they are fp32, with outputs to read one from."""
 
     def __init__(
         self, graph: Graph, checkpoint: Checkpoint, prefix: str, sizes: Sizes, calibration: Calibration | None

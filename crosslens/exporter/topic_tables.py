@@ -11,7 +11,9 @@ def write_table(file: IO[str], heading: str, rows: Sequence[str], topics: Sequen
     """A row for each word or image, and a column for each topic."""
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow([heading, *map(_as_text, topics)])
-    writer.writerows([_as_text(name), *(f"{value:.6g}" for value in row)] for name, row in zip(rows, table, strict=True))
+    writer.writerows(
+        [_as_text(name), *(f"{value:.6g}" for value in row)] for name, row in zip(rows, table, strict=True)
+    )
 
 
 def _as_text(cell: str) -> str:

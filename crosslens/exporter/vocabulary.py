@@ -31,12 +31,13 @@ def built_in() -> Vocabulary:
     groups = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
     synonyms = [group.split(", ") for group in groups.pop("synonyms")]
     entries = [
-        (*entry.strip().partition("=")[::2], 1 / int(one_in))
+        (entry.strip().partition("="), 1 / int(one_in))
         for group in groups.values()
         for one_in, listed in group.items()
         for entry in listed.split(",")
     ]
-    return Vocabulary([e[0] for e in entries], [e[1] or e[0] for e in entries], [e[2] for e in entries], synonyms)
+    words, texts = [word for (word, _, _), _ in entries], [text or word for (word, _, text), _ in entries]
+    return Vocabulary(words, texts, [prior for _, prior in entries], synonyms)
 
 
 def read_vocabulary(file: Path) -> Vocabulary:
@@ -47,14 +48,18 @@ def read_vocabulary(file: Path) -> Vocabulary:
         if line.startswith(("#", "sep=")):
             continue
         numbered = re.fullmatch(r'(.*?\w.*?)\s*[,;\t|]\s*"?(\d*[.,]?\d+(?:e-?\d+)?)\s*(%?)"?[,;\t\s]*', line, re.I)
-        cells = next(csv.reader([re.sub("[;\t|，、]", ",", numbered[1] if numbered else line)], skipinitialspace=True), [])
+        cells = next(
+            csv.reader([re.sub("[;\t|，、]", ",", numbered[1] if numbered else line)], skipinitialspace=True), []
+        )
         words = [word for cell in cells if (word := " ".join(cell.lower().split()))]
         if not numbered and words[:1] and words[0] in _HEADINGS and not any(shares.values()) and len(shares) < 5:
             shares.clear()  # a header, and whatever title stood above it
             continue
         share = float(numbered[2].replace(",", ".")) / (100 if numbered[3] else 1) if numbered else None
         if share is not None and not 0 < share < 1:
-            raise InputError(f"{file}, line {number}: a tag's share of the images lies between 0 and 1. Write it as 0.05.")
+            raise InputError(
+                f"{file}, line {number}: a tag's share of the images lies between 0 and 1. Write it as 0.05."
+            )
         shares |= dict.fromkeys(words, share)
     if not 0 < len(shares) <= MOST_WORDS:
         raise InputError(f"{file} has {len(shares)} tags. Give 1 to {MOST_WORDS}, one on each line.")

@@ -98,7 +98,9 @@ class Enricher:
             return document if document.version else None
         named = hashlib.sha256(json.dumps(reference).encode()).hexdigest()[:32]
         same_name = (document.version or "").startswith(named)
-        due = document.retry_at is not None and (retry == "passing" or (retry == "due" and document.retry_at <= time.time()))
+        due = document.retry_at is not None and (
+            retry == "passing" or (retry == "due" and document.retry_at <= time.time())
+        )
         settled = same_name and (document.has_vector or not (due or retry == "all"))
         if not isinstance(reference, str):
             return None if settled else Failure(document, named, "the field isn't a single text", None)
@@ -117,7 +119,9 @@ class Enricher:
                 return None
             waits = _RETRY_AFTER[document.attempts :] if passing else ()
             return Failure(document, version, str(error), waits[0] if waits else None)
-        return Item(document.id, content, version=version, path=None if is_inline(reference) else reference, stamp=document)
+        return Item(
+            document.id, content, version=version, path=None if is_inline(reference) else reference, stamp=document
+        )
 
     def _write(self, batch: list[Embedded], failures: list[Failure], report: Report) -> list[str]:
         done = [(item, each) for item, each in batch if not isinstance(each, ImageError)]

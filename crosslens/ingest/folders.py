@@ -111,4 +111,8 @@ class FolderSync:
 def _is_listed_in(folder: str, path: str) -> bool:
     """Whether a listing of the folder takes in this path. Hidden files and odd suffixes get indexed only by name."""
     below = path.removeprefix(os.path.join(folder, ""))
-    return below not in (path, "") and not any(map(is_hidden, below.split(os.sep))) and (is_image(path) or os.path.isdir(path))
+    return (
+        below not in (path, "")
+        and not any(map(is_hidden, below.split(os.sep)))
+        and (is_image(path) or os.path.isdir(path))
+    )

@@ -23,7 +23,7 @@ def read_metadata(file: Path, roots: Sequence[str]) -> tuple[Metadata, list[Skip
 
     Where several rows give an image different values, such as five captions, the field is the list of them.
     """
-    rows, folders = read_table(file), [file.parent, *filter(os.path.isdir, roots)]
+    rows, folders = read_table(file), [str(file.parent), *filter(os.path.isdir, roots)]
     _respell_numbers(rows)
     found: dict[str, dict[str, list[Any]]] = {}
     missing: dict[str, None] = {}

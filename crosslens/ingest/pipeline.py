@@ -1,7 +1,8 @@
 """Brings a store up to date with some items."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 
 from crosslens.errors import ImageError
 from crosslens.ingest.embedding import Embedded, embed_items
@@ -29,7 +30,7 @@ class Pipeline:
         if (first := next(changed, None)) is None:
             return
         encoder, writer = self._prepare()
-        embedded = embed_items((each for part in ([first], changed) for each in part), encoder, self.store)
+        embedded = embed_items(chain([first], changed), encoder, self.store)
         for batch in batches(progress(embedded, "Indexing", "images", total), _COMMIT_EVERY):
             self._commit(batch, writer)
         self.store.refresh()
@@ -52,7 +53,7 @@ class Pipeline:
                 self.rewrite_fields(described)
                 self.report.updated += len(described)
 
-    def rewrite_fields(self, fields: dict[str, dict[str, object]]) -> None:
+    def rewrite_fields(self, fields: Mapping[str, Mapping[str, object]]) -> None:
         records = self.store.lookup(list(fields), COLUMNS).values()
         self._write([replace(record, fields=fields[record.id], stamp=None) for record in records], self._prepare()[1])
         self.store.refresh()
@@ -85,5 +86,7 @@ class Pipeline:
 
     def _write(self, records: list[Record], writer: Writer) -> list[Record]:
         refused = writer.upsert(records)
-        self.report.skipped += [Skipped(each.path or each.id, refused[each.id]) for each in records if each.id in refused]
+        self.report.skipped += [
+            Skipped(each.path or each.id, refused[each.id]) for each in records if each.id in refused
+        ]
         return [record for record in records if record.id not in refused]

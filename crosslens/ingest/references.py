@@ -15,7 +15,9 @@ from crosslens.model.files import read_file
 MOST_DOWNLOAD = 100 * 2**20
 
 # How the image formats begin in base64. A JPEG's "/9j/" looks like a path.
-_BASE64 = re.compile(r"data:[^,]*;base64,|(?=(/9j/|iVBOR|R0lGOD|UklGR|SUk[qr]|TU0A|Qk|AAAA)[\w+/\s=-]{40,}\Z)", re.ASCII)
+_BASE64 = re.compile(
+    r"data:[^,]*;base64,|(?=(/9j/|iVBOR|R0lGOD|UklGR|SUk[qr]|TU0A|Qk|AAAA)[\w+/\s=-]{40,}\Z)", re.ASCII
+)
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -117,6 +119,8 @@ def _endpoints(host: str) -> list[tuple[str, int]]:
         if not parts.host or "*" in parts.host or parts.path not in (None, "/"):
             raise ValueError("a host has no path or wildcard")
     except ValueError as error:
-        raise InputError(f"Can't read --allow-host ({reason(error)}). Write it as cdn.example.com or host:8080.") from error
+        raise InputError(
+            f"Can't read --allow-host ({reason(error)}). Write it as cdn.example.com or host:8080."
+        ) from error
     ports = [parts.port] if parts.port else [_PORTS[parts.scheme]] if parts.scheme in _PORTS else _PORTS.values()
     return [(parts.host, port) for port in ports]

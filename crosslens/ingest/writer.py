@@ -21,7 +21,9 @@ def tagged(records: Sequence[Record], tagger: Tagger | None) -> list[Record]:
     if not tagger or not records:
         return [replace(record, tagger=None, tags=(), topics=()) for record in records]
     return [
-        replace(record, tagger=tagger.id, tags=tuple(t.word for t in each.tags), topics=tuple(t.name for t in each.topics))
+        replace(
+            record, tagger=tagger.id, tags=tuple(t.word for t in each.tags), topics=tuple(t.name for t in each.topics)
+        )
         for record, each in zip(records, tagger.tag(np.array([record.features for record in records])), strict=True)
     ]
 

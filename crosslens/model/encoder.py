@@ -34,6 +34,7 @@ class Encoder:
         if manifest.inputs is None:
             raise ModelError(f"{folder} holds no encoder graphs. Open it with load_model.")
         self.folder, self.id, self.inputs = folder, manifest.encoder, manifest.inputs
+        self.precision = precision
         self.image_tower = Tower(folder, "image", precision)
         self.text_tower = Tower(folder, "text", precision)
 

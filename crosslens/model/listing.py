@@ -25,7 +25,7 @@ def image_files(root: str, failed: Callable[[str, str], None]) -> Iterator[tuple
         except OSError as error:
             failed(folder, reason(error))
             continue
-        below = []
+        below: list[str] = []
         for entry in entries:
             try:
                 if entry.is_dir():

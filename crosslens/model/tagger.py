@@ -49,7 +49,7 @@ class Tagger:
     words: list[str]
     graph: bytes
     threshold: float  # the score from which a tag is confident
-    synonyms: list[list[int]]  # for each word, those not to show beside it
+    hidden_by: list[list[int]]  # for each word, the near-synonyms that it isn't shown beside
     topics: Topics | None = None
 
     def scores(self, features: Array) -> tuple[Array, Array | None]:
@@ -82,11 +82,11 @@ class Tagger:
             yield Tagging([Tag(self.words[word], float(scores[word])) for word in chosen], topics)
 
     def distinct(self, words: list[int]) -> Iterator[int]:
-        """The words, less those that are near-synonyms of an earlier one."""
-        covered: set[int] = set()
+        """The words in their order, less those hidden by another. Of two that hide each other, the first stays."""
+        place = {word: number for number, word in enumerate(words)}
         for word in words:
-            if word not in covered:
-                covered.update(self.synonyms[word])
+            rivals = [other for other in self.hidden_by[word] if other in place]
+            if all(word in self.hidden_by[other] and place[word] < place[other] for other in rivals):
                 yield word
 
     def topic_words(self, topic: int, count: int = 10) -> list[str]:
@@ -103,7 +103,9 @@ class Tagger:
         return open_session(self.graph)
 
     def files(self) -> dict[str, bytes]:
-        described: dict[str, Any] = {key: getattr(self, key) for key in ("id", "name", "words", "threshold", "synonyms")}
+        described: dict[str, Any] = {
+            key: getattr(self, key) for key in ("id", "name", "words", "threshold", "hidden_by")
+        }
         files = {"tagger.onnx": self.graph}
         if topics := self.topics:
             described["topics"] = {"names": topics.names, "forms": topics.forms, "learned": topics.learned}

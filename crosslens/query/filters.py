@@ -5,13 +5,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypedDict
 
 from crosslens.errors import InputError
 from crosslens.store.conditions import Among, AnyOf, Between, Condition, Prefix, QueryDsl
 from crosslens.store.record import as_number, as_text
 
-T = TypeVar("T")
 Folder = str | os.PathLike[str]
 
 _DATE = re.compile(r"(\d{4})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d))?)?)?)?")
@@ -33,10 +32,10 @@ def conditions(filters: Filters) -> list[Condition]:
     return list(_conditions(filters))
 
 
-def several(value: T | Sequence[T] | None) -> list[T]:
+def several(value: Any) -> list[Any]:
     if value is None:
         return []
-    return list(value) if isinstance(value, list | tuple | set) else [value]  # type: ignore[list-item]
+    return list(value) if isinstance(value, list | tuple | set) else [value]
 
 
 def _conditions(filters: Filters) -> Iterator[Condition]:

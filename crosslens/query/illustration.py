@@ -36,7 +36,11 @@ def illustrate(store: Store, encoder: Encoder, topics: Topics, text: str, k: int
     found: list[Illustration] = []
     for topic, passage, vector in zip(chosen, best, encoder.embed_texts(best, truncate=True), strict=True):
         name, page = topics.names[topic], Page(len(found) + 1)
-        hits = [hit for more in ([], [Among("topics", [name])]) for hit in rank(store, encoder.id, vector, [*where, *more], None, page)]
+        hits = [
+            hit
+            for more in ([], [Among("topics", [name])])
+            for hit in rank(store, encoder.id, vector, [*where, *more], None, page)
+        ]
         if fresh := [hit for hit in hits if all(hit.id != each.hit.id for each in found)]:
             hit = max(fresh, key=lambda hit: hit.score + TOPIC_BONUS * (name in hit.topics))
             found.append(Illustration(name, float(theta[topic]), passage, hit))

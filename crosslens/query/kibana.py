@@ -47,10 +47,12 @@ def install(kibana: str, address: Address, overwrite: bool) -> str:
             )
         result = reply.json() if reply.status == 200 else None
     except (urllib3.exceptions.HTTPError, ValueError) as error:
-        raise StoreError(f"Can't use Kibana at {base} ({reason(error)}). Check the URL, or import --out FILE.") from None
+        raise StoreError(
+            f"Can't use Kibana at {base} ({reason(error)}). Check the URL, or import --out FILE."
+        ) from None
     if not isinstance(result, dict):
         raise StoreError(
-            f"Kibana at {base} answered {reply.status}. Check the URL, and that the credentials may manage saved objects."
+            f"Kibana at {base} answered {reply.status}. Check the URL, and that this user may manage saved objects."
         )
     if kinds := {each["error"]["type"] for each in result.get("errors", [])}:
         advice = "Replace them with --overwrite." if kinds == {"conflict"} else "Import --out FILE by hand to see why."
@@ -92,7 +94,9 @@ def _stringified(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     return {
-        key: json.dumps(part) if key.endswith("JSON") or key in ("fieldFormatMap", "fieldAttrs", "sourceFilters") else _stringified(part)
+        key: json.dumps(part)
+        if key.endswith("JSON") or key in ("fieldFormatMap", "fieldAttrs", "sourceFilters")
+        else _stringified(part)
         for key, part in value.items()
     }
 

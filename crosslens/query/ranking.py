@@ -85,8 +85,9 @@ def _top(store: Store, query: Query, where: Where, keywords: Condition | None, m
 
 
 def _hit(record: Record, score: float, exact: bool) -> Hit:
-    shown = {column: getattr(record, column) for column in _SHOWN}
-    return Hit(record.id, score=score, exact=exact, **shown | {"tags": [*record.tags], "topics": [*record.topics]})
+    shown: dict[str, Any] = {column: getattr(record, column) for column in _SHOWN}
+    shown |= {"tags": list(record.tags), "topics": list(record.topics)}
+    return Hit(record.id, score=score, exact=exact, **shown)
 
 
 def _collapse(hits: Sequence[Hit], name: str) -> list[Hit]:

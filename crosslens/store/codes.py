@@ -43,7 +43,7 @@ class Codes:
             span = matrix[block[0] : block[-1] + 1]
             if len(span) > 2 * len(block):  # sparse enough for copying the rows to pay
                 return _distances(query, matrix[block])
-            return _distances(query, span)[block - block[0]]  # type: ignore[no-any-return]
+            return _distances(query, span)[block - block[0]]
 
         blocks = np.array_split(slots, -(-len(slots) // _BLOCK))
         distances = np.concatenate(list(parallel_map(measure, blocks))) if len(blocks) > 1 else measure(slots)
@@ -52,7 +52,7 @@ class Codes:
 
 
 def _distances(query: Array, rows: Array) -> Array:
-    return np.asarray(numkong.cdist(query, rows, metric="angular"))[0]  # type: ignore[no-any-return]
+    return np.asarray(numkong.cdist(query, rows, metric="angular"))[0]
 
 
 def _int8(vectors: Array) -> Array:

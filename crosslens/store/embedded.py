@@ -22,7 +22,7 @@ from crosslens.store.record import LIGHT, TAGS, Record, keywords
 
 
 class EmbeddedStore:
-    """A write puts its codes in slots that no committed record uses, then commits. A crash between the two is harmless."""
+    """A write puts its codes in slots that no committed record uses, then commits: a crash between does no harm."""
 
     is_server = False
 

@@ -10,7 +10,7 @@ from crosslens.errors import InputError
 from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Phrase, Prefix, QueryDsl, Where
 from crosslens.store.record import Record, as_number, field_values
 
-# `slot` is a record's row in the search matrix. Filters read only `images`, `terms` and `keywords`, so those are narrow.
+# `slot` is a record's row in the search matrix. Filters read only `images`, `terms` and `keywords`, which are narrow.
 SCHEMA = (
     "CREATE TABLE meta (key TEXT PRIMARY KEY, value)",
     """CREATE TABLE images (

@@ -13,9 +13,9 @@ import numpy as np
 
 from crosslens.arrays import Array
 from crosslens.store.record import COLUMNS, TAGS, Record, as_number, field_values, file_name, keywords
-from crosslens.text import words
 from crosslens.store.server.connection import Json
 from crosslens.store.server.layout import Layout
+from crosslens.text import words
 
 _JPEG_URI = "data:image/jpeg;base64,"
 _DERIVED = ("encoder", "vector", "name", "caption", "keywords", "numbers", "fields_json")

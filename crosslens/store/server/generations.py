@@ -27,7 +27,9 @@ def switch(connection: Connection, old: Layout, model: ModelId, retag: Retag) ->
         raise StoreError(f"The index {connection.address} is read-only. Lift its block first.")
     following = f"{_next_prefix(current)}-{uuid4().hex[:6]}"
     meta = stored["mappings"]["_meta"] | {"crosslens": templates.meta(model, old.settings, None)}
-    settings = {k: v for k, v in stored["settings"].items() if not k.removeprefix("index.").startswith(_PRIVATE_SETTINGS)}
+    settings = {
+        k: v for k, v in stored["settings"].items() if not k.removeprefix("index.").startswith(_PRIVATE_SETTINGS)
+    }
     # Writes need an alias, so that one to a generation that was cleared away can't create it again.
     new = Layout(model, old.settings, None, {following: stored["mappings"] | {"_meta": meta}})
     request = {"settings": settings, "mappings": new.mappings[following], "aliases": {new.write_alias: {}}}
@@ -119,10 +121,14 @@ class _Copier:
         records = self._retag([documents.decode(hit, ["features"]) for hit in hits]) if hits else []
         for hit, record in zip(hits, records, strict=True):
             assert record.features is not None
-            hit["_source"]["crosslens"] |= documents.tag_fields(record) | {"vector": documents.vector_json(record.features)}
+            hit["_source"]["crosslens"] |= documents.tag_fields(record) | {
+                "vector": documents.vector_json(record.features)
+            }
 
     def _target(self, id: str, routing: str | None) -> Json:
-        return {"_index": self._new.write_alias, "_id": id, "require_alias": True} | ({"routing": routing} if routing else {})
+        return {"_index": self._new.write_alias, "_id": id, "require_alias": True} | (
+            {"routing": routing} if routing else {}
+        )
 
     def _write(self, actions: Iterable[batch.Action]) -> None:
         if refused := batch.bulk(self._connection, actions):

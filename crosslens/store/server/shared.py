@@ -73,7 +73,7 @@ def _may_have(mapping: Json, field: str) -> bool:
 def find(store: ServerStore, everything: bool) -> Iterator[Document]:
     """Documents with an image and no vector, or `everything` that has an image or had one.
 
-    Only ids are scrolled. The documents are read a few at a time, so they are fresh, and few base64 images are in memory.
+    Only ids are scrolled. The documents are read a few at a time, so they are fresh and take little memory.
     """
     has_image, _ = _has_image(store.layout)
     touched = {"exists": {"field": "crosslens.version"}}

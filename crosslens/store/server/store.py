@@ -210,5 +210,7 @@ class ServerStore:
             try:
                 return batch.bulk(self.connection, actions)
             except RefusedError as error:
-                if error.kind != "cluster_block_exception" or not generations.wait_for_switch(self.connection, generation):
+                if error.kind != "cluster_block_exception" or not generations.wait_for_switch(
+                    self.connection, generation
+                ):
                     raise

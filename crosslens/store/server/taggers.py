@@ -23,7 +23,9 @@ def put_tagger(connection: Connection, id: str, content: bytes) -> None:
     parts = [(hashlib.sha256(piece).hexdigest(), {"data": base64.b64encode(piece).decode()}) for piece in pieces]
     head = [(id, {"parts": [key for key, _ in parts]})]
     for documents in (parts, head):
-        if refused := batch.bulk(connection, ([{"index": {"_index": index, "_id": key}}, doc] for key, doc in documents)):
+        if refused := batch.bulk(
+            connection, ([{"index": {"_index": index, "_id": key}}, doc] for key, doc in documents)
+        ):
             raise StoreError(f"Can't store the tagger in {index}: {min(refused.values())}.")
 
 

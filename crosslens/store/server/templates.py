@@ -21,7 +21,10 @@ def templates(name: str, model: ModelId, settings: Settings, opensearch: bool) -
     index["template"]["mappings"] = {
         "properties": {"crosslens": {"properties": {"vector": _vector(model, settings, opensearch)}}}
     }
-    return {f"_component_template/{COMPONENT}": es_templates.read("component"), f"_index_template/crosslens-{name}": index}
+    return {
+        f"_component_template/{COMPONENT}": es_templates.read("component"),
+        f"_index_template/crosslens-{name}": index,
+    }
 
 
 def mappings(model: ModelId, settings: Settings, opensearch: bool) -> Json:

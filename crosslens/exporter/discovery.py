@@ -1,0 +1,31 @@
+"""Topics without captions: ARTM on the words that a tagger gives the images of an index."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from crosslens.exporter import artm
+from crosslens.exporter.topics import as_topics
+from crosslens.model.tagger import Tagger
+from crosslens.model.topics import pseudo_documents
+from crosslens.progress import progress
+from crosslens.store.protocol import Store, batches
+
+_MOST_DOCUMENTS = 100_000  # more don't change the topics
+
+
+def discover_topics(store: Store, tagger: Tagger, count: int | None, seed: int) -> Tagger:
+    """The same tagger, with topics that are fitted to this index."""
+    # By content, so that the sample and its order are the same in every store, and copies count once.
+    ids = {record.sha256 or "": record.id for record in store.scan((), ["sha256"])}
+    sample = [ids[sha256] for sha256 in sorted(ids)[:_MOST_DOCUMENTS]]
+    artm.topic_count(len(sample), count)
+    parts = []
+    for batch in batches(progress(sample, "Reading features", "images"), 500):
+        found = store.lookup(batch, ["features"])
+        parts.append(pseudo_documents(tagger.scores(np.array([found[id].features for id in batch if id in found]))[0]))
+    words, counts = map(np.concatenate, zip(*parts, strict=True))
+    starts = np.arange(0, words.size + 1, words.shape[1], dtype=np.int32)
+    matrix = csr_array((counts.ravel() + 1e-6, words.ravel().astype(np.int32), starts), (len(words), len(tagger.words)))
+    weights, idf = artm.tf_idf(matrix)
+    topics = artm.topic_count(len(words), count, len(np.unique(words)))
+    return tagger.with_topics(as_topics(tagger, artm.fit(weights, topics, artm.Regularisers(), seed).phi, idf, False))
