@@ -14,6 +14,7 @@ from typing import Any
 from crosslens.errors import InputError, reason
 
 _IMAGE_COLUMNS = ("image", "imagepath", "imagefile", "imagename", "filepath", "filename", "file", "path", "photo")
+_NEXT_ROW = re.compile(r"\n\S+\.(jpe?g|png|webp|gif|tiff?|bmp|avif|heic)[,;\t|]", re.I)
 _MOST_TITLE_ROWS = 50
 
 
@@ -99,7 +100,7 @@ def _csv_rows(file: Path, text: str) -> Iterator[tuple[int, dict[str, str]]]:
                     f"{file}, line {line}: {len(cells)} cells under {len(header)} headings. "
                     f"Put quotes around text that contains {separator!r}."
                 )
-            if any(cell.count("\n") > 1 and re.search(r"\n\S+\.(jpe?g|png)\W", cell, re.I) for cell in cells):
+            if any(_NEXT_ROW.search(cell) for cell in cells):
                 raise InputError(f"{file}, line {line}: a quote isn't closed, and swallows the rows below. Close it.")
             if cells[: len(header)] != header:  # joined files repeat it
                 yield line, {name: cell for name, cell in zip(header, cells + [""] * len(header), strict=False) if name}

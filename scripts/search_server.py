@@ -42,14 +42,14 @@ PASSWORD = "loopback-only"
 NOBODY = 65534  # the servers refuse to run as root
 
 
-def java_home() -> Path:
+def java_home() -> Path | None:
     java = shutil.which("java")
     homes = [os.environ.get("JAVA_HOME"), java and Path(java).resolve().parents[1], *glob.glob("/usr/lib/jvm/*")]
     for home in map(Path, filter(None, homes)):
         release = (home / "release").read_text() if (home / "release").exists() else ""
         if (version := re.search(r'JAVA_VERSION="(\d+)', release)) and int(version[1]) >= 21:
             return home
-    raise SystemExit("No Java 21 or newer was found. Install one, or set JAVA_HOME.")
+    return None
 
 
 def distribution(kind: str) -> Path:
@@ -86,6 +86,8 @@ class Server:
     """A single node in a scratch folder. With `secure`, it has TLS from its own CA and the user `elastic`."""
 
     def __init__(self, kind: str, port: int | None = None, secure: bool = False, heap: str = "768m") -> None:
+        if not (java := java_home()):
+            raise RuntimeError("No Java 21 or newer was found. Install one, or set JAVA_HOME.")
         self.kind, self.port, self.secure = kind, port or free_port(), secure
         self.url = f"{'https' if secure else 'http'}://127.0.0.1:{self.port}"
         self._product = kind.partition("-")[0]
@@ -95,7 +97,7 @@ class Server:
         prefix = "OPENSEARCH" if kind == "opensearch" else "ES"
         self._environment = {
             "PATH": os.environ["PATH"],
-            f"{prefix}_JAVA_HOME": str(java_home()),
+            f"{prefix}_JAVA_HOME": str(java),
             f"{prefix}_JAVA_OPTS": f"-Xms{heap} -Xmx{heap}",
         }
         self._user = {"user": NOBODY, "group": NOBODY} if os.geteuid() == 0 else {}

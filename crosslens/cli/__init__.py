@@ -1,6 +1,6 @@
 """The `crosslens` command: parse, call, print."""
 
-import logging
+import os
 import warnings
 from typing import Any
 
@@ -27,7 +27,7 @@ def main() -> None:
     Try: crosslens search "a dog in the snow" ~/Pictures
     """
     warnings.filterwarnings("ignore", module="PIL")  # odd EXIF, and sizes that are within our own limit
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
 
 
 for module in (searching, indexing, tagging, training, elastic):

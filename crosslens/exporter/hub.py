@@ -1,8 +1,9 @@
 """Downloads a checkpoint from the Hugging Face hub."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import constants, errors, snapshot_download
+from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url, snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from crosslens.errors import ModelError, reason
@@ -16,6 +17,12 @@ def download(name: str, revision: str | None) -> Path:
     if not on_terminal():
         disable_progress_bars()
     try:
+        with suppress(errors.LocalEntryNotFoundError):
+            cached = Path(snapshot_download(name, revision=revision, allow_patterns=_FILES, local_files_only=True))
+            if all(any(cached.glob(pattern)) for pattern in _FILES):
+                return cached
+        # One request without retries, so that a machine with no network hears so at once.
+        get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))
         return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelError(

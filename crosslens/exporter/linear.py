@@ -45,9 +45,11 @@ class Linear:
         """With one scale for all of `x`, found as it runs."""
         return graph("DynamicQuantizeMatMul", x, *quantize(self.weight), "", self.bias)
 
-    def int8_by_token(self, graph: Graph, x: str) -> str:
+    def int8_by_token(self, graph: Graph, x: str, signed: bool = False) -> str:
         """With a scale for each token. After the GELU a few tokens, not channels, are the outliers."""
-        peak = graph("Max", graph("ReduceMax", x, [-1]), 0.17)  # the GELU's minimum is −0.17
+        peak = graph(
+            "Max", graph("ReduceMax", graph("Abs", x) if signed else x, [-1]), 0.17
+        )  # the GELU's least is −0.17
         product = graph("DynamicQuantizeMatMul", graph("Div", x, peak), *quantize(self.weight))
         return graph("Add", graph("Mul", product, peak), self.bias)
 

@@ -61,10 +61,14 @@ class _Tower:
             x = self.norm(x, name) if normed else x
             self.g.output(name, x)
             return layer.exact(self.g, x)
+        # In the first block, smooth areas such as sky or a white background differ only by little, which rounding loses.
+        first = name.startswith("encoder.layers.0.")
+        if first and not normed:
+            return layer.exact(self.g, x)
         mean = self._calibration[name].mean
         layer, scale = layer.smoothed(self._calibration[name])
         x = self.norm(x, name, mean, scale) if normed else self.g("Mul", self.g("Sub", x, mean), 1 / scale)
-        return layer.int8(self.g, x)
+        return layer.int8_by_token(self.g, x, signed=True) if first else layer.int8(self.g, x)
 
 
 def write_image_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merged: bool) -> None:

@@ -116,7 +116,7 @@ def _picture(image: Image.Image, original: tuple[int, int], size: int) -> Pictur
 def _eight_bit(image: Image.Image) -> Image.Image:
     """RGB or RGBA. Pillow's own conversion would clip deep greys to white."""
     if image.mode.startswith(("I", "F")):
-        values = np.nan_to_num(np.asarray(image, np.float32), copy=False, posinf=0, neginf=0)
+        values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
         low, high = min(float(values.min()), 0), float(values.max())
         if image.mode != "F":  # instruments put 10 or 12 bits in a 16-bit file
             high = 2 ** max(8, math.ceil(math.log2(max(high, 0) + 1))) - 1
@@ -146,5 +146,6 @@ def _capture_date(image: Image.Image) -> str | None:
         for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
             numbers = re.findall(r"\d+", str(tags.get(tag)))[:6]
             with suppress(TypeError, ValueError):  # blank, or 0000:00:00
-                return datetime(*map(int, numbers)).isoformat()  # type: ignore[arg-type]
+                if (taken := datetime(*map(int, numbers))).year > 1800:  # type: ignore[arg-type]
+                    return taken.isoformat()
     return None

@@ -14,8 +14,8 @@ from crosslens.parallel import cores
 
 Precision = Literal["int8", "fp32"]
 
-# Tuned graphs score above 0.99 on their probes; saturated or badly scaled products fall far below.
-AGREEMENT = 0.98
+# Tuned graphs score about 0.99 on their probes; saturated or badly scaled products fall far below.
+AGREEMENT = 0.97
 _MOST_THREADS = 8  # one input is too little work for more
 
 

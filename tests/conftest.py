@@ -1,0 +1,160 @@
+import json
+import os
+import shutil
+from contextlib import ExitStack
+from uuid import uuid4
+
+import pytest
+import urllib3
+from click.testing import CliRunner
+from hypothesis import settings
+
+from crosslens import Index, load_model
+from crosslens.catalog import DEFAULT_MODEL
+from crosslens.cli import main
+from crosslens.exporter.hub import download
+from crosslens.model.encoder import Encoder
+from scripts.search_server import SERVERS, Server, java_home
+from tests.pictures import KINDS, save
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_folders(tmp_path_factory):
+    """Keeps off the user's index and cache. CROSSLENS_TEST_CACHE saves building the model anew in each run."""
+    cache = os.environ.get("CROSSLENS_TEST_CACHE") or str(tmp_path_factory.mktemp("cache"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("CROSSLENS_")]:
+            patch.delenv(name)
+        patch.setenv("CROSSLENS_CACHE", cache)
+        patch.setenv("CROSSLENS_INDEX", str(tmp_path_factory.mktemp("default") / "index"))
+        yield
+    shutil.rmtree(tmp_path_factory.getbasetemp() / "cache0", ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def checkpoint(model):
+    return download(DEFAULT_MODEL, model.encoder.id.revision)
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoint(checkpoint, tmp_path_factory):
+    """A SigLIP of other sizes and random weights: quick, where what the images show doesn't matter."""
+    import torch
+    from transformers import SiglipConfig, SiglipModel
+
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
+    config = SiglipConfig(
+        text_config=sizes | {"vocab_size": 256000, "max_position_embeddings": 32},
+        vision_config=sizes | {"image_size": 44, "patch_size": 14},
+    )
+    torch.manual_seed(0)
+    SiglipModel(config).save_pretrained(folder := tmp_path_factory.mktemp("tiny"))
+    for name in ("tokenizer.model", "tokenizer_config.json"):
+        shutil.copy(checkpoint / name, folder)
+    pixels = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.4], "resample": 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(pixels | {"size": {"height": 44, "width": 44}}))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_checkpoint):
+    opened = load_model(tiny_checkpoint)
+    assert opened.tagger.words
+    return opened
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """The pictures that went through an encoder during the test."""
+    seen, embed = [], Encoder.embed_picture
+    monkeypatch.setattr(Encoder, "embed_picture", lambda self, *a, **k: seen.append(a[0]) or embed(self, *a, **k))
+    return seen
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """Twelve images: a folder for each colour, and a year for each shape, under names that tell nothing."""
+    folder = tmp_path_factory.mktemp("shapes").resolve()
+    for number, (colour, shape) in enumerate(KINDS):
+        save(folder / colour / f"IMG_{2040 + number}.jpg", colour, shape, taken=f"{2020 + number % 3}:06:30 12:00:00")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shapes_index(shapes, model, tmp_path_factory):
+    """Not to be changed: copy it."""
+    index = Index(tmp_path_factory.mktemp("shapes-index"), model)
+    index.add(shapes)
+    return index
+
+
+@pytest.fixture(scope="session")
+def start_server():
+    """Starts each kind of server once. Only outside CI is a machine without Java or micromamba a reason to skip."""
+    started = {}
+
+    def start(kind, secure=False):
+        if (kind, secure) not in started:
+            if not os.environ.get("CI") and not (java_home() and (kind != "opensearch" or shutil.which("micromamba"))):
+                pytest.skip(f"{kind} can't be started here: see scripts/search_server.py")
+            started[kind, secure] = running.enter_context(Server(kind, secure=secure))
+        return started[kind, secure]
+
+    with ExitStack() as running:
+        yield start
+
+
+class Remote:
+    """A fresh name on a server, and plain requests to it."""
+
+    def __init__(self, server):
+        self.server, self.name = server, f"photos-{uuid4().hex[:8]}"
+        self.url, self.is_opensearch = f"{server.url}/{self.name}", server.kind == "opensearch"
+
+    def __call__(self, method, path, body=None):
+        reply = urllib3.request(method, f"{self.server.url}/{path}", json=body, timeout=60)
+        assert reply.status < 300, reply.data
+        return reply.json()
+
+    def source(self, id):
+        self("POST", f"{self.name}/_refresh")
+        hits = self("POST", f"{self.name}/_search", {"query": {"ids": {"values": [id]}}})["hits"]["hits"]
+        return hits[0]["_source"] if hits else None
+
+
+@pytest.fixture(params=list(SERVERS))
+def remote(request, start_server):
+    return Remote(start_server(request.param))
+
+
+@pytest.fixture
+def elastic(start_server):
+    return Remote(start_server("elasticsearch-9"))
+
+
+@pytest.fixture(params=["embedded", *SERVERS])
+def target(request, tmp_path, start_server):
+    """A place for an index, in each store."""
+    return str(tmp_path / "index") if request.param == "embedded" else Remote(start_server(request.param)).url
+
+
+@pytest.fixture
+def run():
+    """Runs the command. It must end with `status`, and never with a traceback."""
+
+    def invoke(*arguments, status=0, **options):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+        assert result.exit_code == status, result.output
+        if "--json" in arguments:
+            result.rows = [json.loads(line) for line in result.stdout.splitlines()]
+        return result
+
+    return invoke

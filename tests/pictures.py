@@ -1,0 +1,42 @@
+"""Drawn images that the real model can tell apart."""
+
+import io
+import itertools
+import random
+
+from PIL import ExifTags, Image, ImageDraw
+
+COLOURS = ("red", "green", "blue", "yellow")
+SHAPES = ("circle", "square", "triangle")
+KINDS = list(itertools.product(COLOURS, SHAPES))
+
+
+def draw(colour="red", shape="circle", seed=0, size=(320, 240)):
+    rng = random.Random(f"{colour} {shape} {seed}")
+    image = Image.new("RGB", size, (rng.randint(235, 255),) * 3)
+    radius = min(size) * rng.uniform(0.28, 0.38)
+    x, y = (side * rng.uniform(0.43, 0.57) for side in size)
+    pen = ImageDraw.Draw(image)
+    if shape == "triangle":
+        pen.regular_polygon((x, y, radius), 3, fill=colour)
+    else:
+        (pen.ellipse if shape == "circle" else pen.rectangle)([x - radius, y - radius, x + radius, y + radius], colour)
+    return image
+
+
+def jpeg(colour="red", shape="circle", seed=0, taken=None):
+    exif = Image.Exif()
+    if taken:
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+    return encoded(draw(colour, shape, seed), "JPEG", exif=exif, quality=90)
+
+
+def encoded(image, format, **options):
+    image.save(content := io.BytesIO(), format, **options)
+    return content.getvalue()
+
+
+def save(path, *arguments, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(jpeg(*arguments, **options))
+    return path

@@ -1,0 +1,227 @@
+"""What every store does."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from crosslens.arrays import unit
+from crosslens.errors import ModelChangedError
+from crosslens.identity import EncoderId, ModelId
+from crosslens.index import open_store
+from crosslens.store.conditions import Among, AnyOf, Between, Not, Phrase, Prefix
+from crosslens.store.protocol import Query
+from crosslens.store.record import COLUMNS, TAGS, Record
+
+ENCODER = EncoderId("test", None, "ab" * 32, 24)
+MODEL, NEXT = ModelId(ENCODER, "first"), ModelId(ENCODER, "second")
+VECTORS = unit(np.random.default_rng(0).normal(size=(1300, 24))).astype(np.float16)
+
+
+def record(number, **changes):
+    values = {"sha256": f"hash{number}", "path": f"/photos/{number % 4}/IMG_{number}.jpg", "tagger": "first"}
+    return Record(str(number), features=VECTORS[number], **values | changes)
+
+
+def retag(records):
+    return [replace(each, tagger="second", tags=("new",)) for each in records]
+
+
+def put(store, records, model=MODEL):
+    assert store.upsert(records, model) == {}
+    store.refresh()
+
+
+def ids(store, *where):
+    found = sorted(each.id for each in store.scan(where, ()))
+    assert store.count(where) == len(found)
+    return found
+
+
+def nearest(store, vector, k, *where):
+    return store.nearest(Query(ENCODER, unit(vector), k), [where], ())[0]
+
+
+@pytest.fixture
+def store(target):
+    opened = open_store(target, {})
+    opened.create(MODEL, b"the first tagger")
+    yield opened
+    opened.close()
+
+
+def test_reading_what_does_not_exist_finds_and_makes_nothing(target):
+    store = open_store(target, {})
+    assert (store.count(), store.lookup(["a"], ()), ids(store), store.delete(["a"])) == (0, {}, [], 0)
+    assert nearest(store, VECTORS[0], 3) == []
+    assert store.model() is None
+
+
+def test_an_index_keeps_its_first_model(store, target):
+    other = open_store(target, {})
+    other.create(ModelId(replace(ENCODER, sha256="cd" * 32)))
+    assert other.model() == MODEL
+    assert other.model().encoder.name == "test"
+    assert other.tagger("first") == b"the first tagger"
+
+
+def test_a_record_comes_back_whole(store):
+    fields = {"Sku": "A-1", "no.": 3, "no": [1.5, "x"], "": True, "a*": None, "deep": {"er": ["é"]}, "big": 10**30}
+    written = Record(
+        "a/b ?#'\"%é", "host", "/é/a'b.jpg", "v1", "hash", 2**33, 4, 3, "1999-12-31T23:59:59", b"\xff\xd8\0", VECTORS[0],
+        fields, "first", ("dog", "snow"), ("dog snow run",),
+    )  # fmt: skip
+    assert store.upsert([written], MODEL) == {}
+    read = store.lookup([written.id, "missing"], COLUMNS)  # without a refresh
+    assert read == {written.id: written}
+    np.testing.assert_array_equal(read[written.id].features, VECTORS[0])
+
+
+def test_an_upsert_replaces_and_a_delete_removes(store):
+    put(store, [record(1, fields={"old": "gone", "n": 1}, tags=("cat",), taken="2020-01-01T00:00:00"), record(2)])
+    put(store, [record(1), latest := replace(record(3, fields={"new": "here"}), id="1")])
+    assert store.lookup(["1"], COLUMNS) == {"1": latest}
+    stale = [
+        Among("fields.old", ["gone"]),
+        Between("fields.n", 0),
+        Among("tags", ["cat"]),
+        Phrase("gone"),
+        Between("taken"),
+    ]
+    assert ids(store, AnyOf(stale)) == []
+    assert nearest(store, VECTORS[3], 1)[0][1] == pytest.approx(1)
+    assert store.delete(["1", "missing"]) == 1
+    store.refresh()
+    assert [each.id for each, _ in nearest(store, VECTORS[3], 5)] == ["2"]
+
+
+def test_conditions(store):
+    put(
+        store,
+        [
+            record(1, taken="2020-12-31T23:59:59", tags=("dog", "snow"), fields={"Price": 9.5, "size": ["S", "M"]}),
+            record(2, taken="2021-01-01T00:00:00", tags=("dog",), fields={"price": "10", "caption": "Café au lait"}),
+            record(
+                3, path="/photos/1_0%/IMG_3.jpg", tagger=None, fields={"price": "n/a", "a.b": True, "c": "東京タワー"}
+            ),
+        ],
+    )
+    expected = [
+        (Prefix("path", "/photos/1/"), "1"),
+        (Prefix("path", "/photos/1_0%/"), "3"),
+        (Prefix("path", "/PHOTOS/"), ""),
+        (Between("taken", "2021-01-01T00:00:00"), "2"),
+        (Between("taken", None, "2020-12-31T23:59:59"), "1"),
+        (Among("tags", ["snow", "cat"]), "1"),
+        (Among("tags", []), ""),
+        (Among("id", ["3", "9"]), "3"),
+        (Among("sha256", ["hash2"]), "2"),
+        (Not(Among("tagger", ["first"])), "3"),
+        (Among("fields.size", ["M"]), "1"),
+        (Among("fields.a.b", ["true"]), "3"),
+        (Among("fields.unknown", ["x"]), ""),
+        (Between("fields.price", 9, 10), "12"),
+        (Between("fields.price", 9.6), "2"),
+        (Phrase("img 2"), "2"),
+        (Phrase("cafe au"), "2"),
+        (Phrase("au cafe"), ""),
+        (Phrase("s m"), ""),
+        (Phrase("東 京"), "3"),
+        (AnyOf([Phrase("lait"), Among("tags", ["snow"])]), "12"),
+        (AnyOf([]), ""),
+    ]
+    assert [(each, "".join(ids(store, each))) for each, _ in expected] == expected
+    assert ids(store, Among("tags", ["dog"]), Among("tags", ["snow"])) == ["1"]
+
+
+def test_nearest_filters_first_and_scores_by_cosine(store):
+    put(store, [record(number) for number in range(len(VECTORS))])
+    assert len(ids(store)) == len(VECTORS)
+    for query in unit(np.random.default_rng(1).normal(size=(5, 24))):
+        cosines = unit(VECTORS) @ query
+        for where, allowed in [((), range(1300)), ([Prefix("path", "/photos/3/")], range(3, 1300, 4))]:
+            best = sorted(allowed, key=lambda number: -cosines[number])[:10]
+            found = nearest(store, query, 10, *where)
+            assert [int(each.id) for each, _ in found] == best
+            np.testing.assert_allclose([score for _, score in found], cosines[best], atol=1e-6)
+    assert len(nearest(store, VECTORS[0], 1000)) == 1000
+
+
+def test_vectors_of_two_models_never_meet(store):
+    put(store, [record(1)])
+    other = replace(ENCODER, sha256="cd" * 32)
+    with pytest.raises(ModelChangedError):
+        store.upsert([record(2)], ModelId(other, "first"))
+    with pytest.raises(ModelChangedError):
+        store.nearest(Query(other, unit(VECTORS[0]), 1), [()], ())
+
+
+def test_new_tags_leave_the_rest_and_skip_what_was_replaced(store):
+    put(store, [record(number, tags=("old",), fields={"sku": "A"}) for number in (1, 2, 3)])
+    read = list(store.scan((), ["sha256"]))
+    put(store, [record(2, sha256="other")])
+    store.delete(["3"])
+    store.update_tags([replace(each, tagger="first", tags=("new",)) for each in read], MODEL)
+    store.refresh()
+    assert ids(store) == ["1", "2"]
+    assert (
+        ids(store, Among("tags", ["new"])) == ids(store, Among("fields.sku", ["A"])) == ids(store, Phrase("a")) == ["1"]
+    )
+    assert ids(store, Among("tags", ["old"])) == []
+    assert nearest(store, VECTORS[1], 1)[0][0].id == "1"
+
+
+def test_a_switch_keeps_searches_going_and_concurrent_writes(store, target):
+    put(store, [record(number, tags=("old",)) for number in range(300)])
+    other, late = open_store(target, {}), []
+
+    def write():
+        other.delete(["0"])
+        try:
+            other.upsert([record(500)], MODEL)
+        except ModelChangedError:
+            assert other.model() == NEXT
+            other.upsert(retag([record(500)]), NEXT)
+
+    def slow_retag(records):
+        if not late:
+            assert len(nearest(other, VECTORS[0], 5, Among("tags", ["old"]))) == 5
+            late.append(threading.Thread(target=write))
+            late[0].start()
+            late[0].join(1)
+        return retag(records)
+
+    store.switch(MODEL, NEXT, b"the second tagger", slow_retag)
+    late[0].join()
+    store.refresh()
+    assert store.model() == NEXT
+    assert store.tagger("second") == b"the second tagger"
+    assert ids(store) == ids(store, Among("tags", ["new"])) == sorted(map(str, [*range(1, 300), 500]))
+    assert nearest(store, VECTORS[500], 1)[0][0].id == "500"
+
+
+def test_a_writer_that_missed_a_switch_is_refused(store, target):
+    (stale := open_store(target, {})).model()
+    store.switch(MODEL, NEXT, b"second", retag)
+    with pytest.raises(ModelChangedError):
+        stale.upsert([record(1)], MODEL)
+    store.switch(NEXT, replace(MODEL, tagger="third"), b"third", retag)
+    assert (store.model().tagger, store.count()) == ("third", 0)
+
+
+def test_an_interrupted_switch_leaves_the_old_model(store):
+    put(store, [record(number, tags=("old",)) for number in range(1100)])
+    calls = []
+
+    def failing(records):
+        calls.append(records)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return retag(records)
+
+    with pytest.raises(KeyboardInterrupt):
+        store.switch(MODEL, NEXT, b"second", failing)
+    assert store.model() == MODEL
+    assert {(each.tagger, each.tags) for each in store.scan((), TAGS)} == {("first", ("old",))}
+    put(store, [record(1200)])
