@@ -4,13 +4,14 @@
 
 Needs Java 21 or newer (`JAVA_HOME`, or one under /usr/lib/jvm). OpenSearch also needs `micromamba`.
 Elasticsearch is the bare core that Elastic publishes on Maven Central: it has search, vectors and security, and
-lacks scripting, ingest pipelines and data streams' own API.
+lacks scripting, ingest pipelines and API keys.
 """
 
 import argparse
 import glob
 import hashlib
 import io
+import json
 import os
 import re
 import shutil
@@ -142,12 +143,24 @@ class Server:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
+    def add_user(self, name: str, role: dict) -> None:
+        """A user with `PASSWORD` and that role, by file: this distribution can't make its security index."""
+        with (self.home / "config/roles.yml").open("a") as roles:
+            roles.write(f"{name}: {json.dumps(role)}\n")
+        self._tool("elasticsearch-users", "useradd", name, "-p", PASSWORD, "-r", name)
+
+    def _tool(self, name: str, *arguments: str, stdin: str = "") -> None:
+        command = [self.home / "bin" / name, *arguments]
+        options = {"cwd": self.home, "env": self._environment, **self._user}
+        subprocess.run(command, input=stdin.encode(), check=True, capture_output=True, **options)
+
     def _configure(self) -> None:
         settings = {
             "discovery.type": "single-node",
             "network.host": "127.0.0.1",
             "http.port": self.port,
             "transport.port": 0,
+            "resource.reload.interval.high": "200ms",
             "cluster.routing.allocation.disk.threshold_enabled": "false",
         }
         if self._product == "elasticsearch":
@@ -164,16 +177,7 @@ class Server:
         for path in [self.home, *self.home.rglob("*")] if self._user else ():
             os.chown(path, NOBODY, NOBODY)
         if self.secure:
-            add = [self.home / "bin/elasticsearch-keystore", "add", "-xf", "bootstrap.password"]
-            subprocess.run(
-                add,
-                input=PASSWORD.encode(),
-                cwd=self.home,
-                env=self._environment,
-                check=True,
-                capture_output=True,
-                **self._user,
-            )
+            self._tool("elasticsearch-keystore", "add", "-xf", "bootstrap.password", stdin=PASSWORD)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,6 @@ DOCUMENTS_PER_TOPIC = 4
 
 _TOLERANCE = 0.005  # of perplexity over _CHECK_EVERY passes
 _CHECK_EVERY = 4
-_MOST_PASSES = 200
 _REGULARISED_PASSES = 40
 _POOLED_IMAGES = 6000
 _KERNEL = 0.25  # a topic's kernel is the words with p(t|w) above this
@@ -71,7 +70,12 @@ def tf_idf(counts: csr_array) -> tuple[csr_array, Array]:
 
 
 def fit(
-    counts: csr_array, topics: int, regularisers: Regularisers, seed: int = 0, start: Array | None = None
+    counts: csr_array,
+    topics: int,
+    regularisers: Regularisers,
+    seed: int = 0,
+    start: Array | None = None,
+    most_passes: int = 200,
 ) -> TopicModel:
     """PLSA until it settles, then the regularisers, brought in by degrees: a zero, once made, is for ever."""
     n = counts.astype(np.float32)
@@ -80,7 +84,7 @@ def fit(
     theta = np.full((n.shape[0], phi.shape[1]), 1 / topics, np.float32)
 
     previous = np.inf
-    for done in range(1, _MOST_PASSES + 1):
+    for done in range(1, most_passes + 1):
         theta = _overshoot(_expect(n, theta, phi), theta, axis=1)
         phi = _overshoot(_expect(by_word, phi, theta), phi, axis=0)
         if done % _CHECK_EVERY == 0:

@@ -108,9 +108,9 @@ def _fit_ridge(features: Array, targets: sparse.csr_array) -> _Ridge:
 
 def _logistic_regression(x: Array, y: Array) -> Array:
     """By Newton's method, with enough of a penalty to stay finite where the classes separate."""
-    weights, penalty = np.zeros(x.shape[1]), 0.3
+    weights, penalty = np.zeros(x.shape[1]), 0.3 * x.var(0) + 0.001
     for _ in range(25):
         p = special.expit(x @ weights)
-        hessian = (x.T * (p * (1 - p))) @ x + penalty * np.eye(len(weights))
+        hessian = (x.T * (p * (1 - p))) @ x + np.diag(penalty)
         weights -= np.linalg.solve(hessian, x.T @ (p - y) + penalty * weights)
     return weights

@@ -61,7 +61,7 @@ class _Tower:
             x = self.norm(x, name) if normed else x
             self.g.output(name, x)
             return layer.exact(self.g, x)
-        # In the first block, smooth areas such as sky or a white background differ only by little, which rounding loses.
+        # In the first block, smooth areas such as sky or a white background differ by little, which rounding loses.
         first = name.startswith("encoder.layers.0.")
         if first and not normed:
             return layer.exact(self.g, x)

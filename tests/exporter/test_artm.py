@@ -73,7 +73,7 @@ def test_the_papers_measures():
     perplexity = np.exp(-(3 * np.log(0.75) + np.log(0.25) + np.log(2 / 8)) / 8)  # the last by the unigram model
     expected = {"topics": 2, "perplexity": perplexity, "phi_zeros": 0.5, "theta_zeros": 0.5, "purity": 1, "contrast": 1}
     assert artm.quality(n, model) == pytest.approx(expected)
-    weights, idf = artm.tf_idf(n)
+    weights, _ = artm.tf_idf(n)
     np.testing.assert_allclose(weights.toarray()[0], [0.75 * np.log(3), 0.25 * np.log(1.5), 0], rtol=1e-6)
 
 

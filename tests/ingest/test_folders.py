@@ -181,7 +181,8 @@ def test_fields_from_tables_merge_stay_and_follow_a_move(index, photos, tmp_path
 
 
 def test_a_copy_embeds_nothing_resumes_and_carries_on(target, index, photos, tmp_path, embedded):
-    assert index.copy_to(there := Index(target + "2")) == Report(added=3)
+    there = Index(target + "2")
+    assert index.copy_to(there) == Report(added=3)
     assert index.copy_to(there) == there.add(photos) == Report(unchanged=3)
     there.copy_to(back := Index(tmp_path / "back"))
     assert back.search("a dog") == there.search("a dog") == index.search("a dog")

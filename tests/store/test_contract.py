@@ -69,8 +69,8 @@ def test_an_index_keeps_its_first_model(store, target):
 def test_a_record_comes_back_whole(store):
     fields = {"Sku": "A-1", "no.": 3, "no": [1.5, "x"], "": True, "a*": None, "deep": {"er": ["é"]}, "big": 10**30}
     written = Record(
-        "a/b ?#'\"%é", "host", "/é/a'b.jpg", "v1", "hash", 2**33, 4, 3, "1999-12-31T23:59:59", b"\xff\xd8\0", VECTORS[0],
-        fields, "first", ("dog", "snow"), ("dog snow run",),
+        "a/b ?#'\"%é", "host", "/é/a'b.jpg", "v1", "hash", 2**33, 4, 3, "1999-12-31T23:59:59", b"\xff\xd8\0",
+        VECTORS[0], fields, "first", ("dog", "snow"), ("dog snow run",),
     )  # fmt: skip
     assert store.upsert([written], MODEL) == {}
     read = store.lookup([written.id, "missing"], COLUMNS)  # without a refresh

@@ -1,5 +1,6 @@
 """What only a server has to get right."""
 
+import base64
 import hashlib
 import json
 import re
@@ -56,9 +57,7 @@ def test_a_teams_own_template_is_used_and_kept(remote, run, tiny):
     flags = ["--opensearch"] * remote.is_opensearch
     for request in run("templates", "--index", remote.name, "--model", tiny.encoder.folder, "--json", *flags).rows:
         request["body"]["template"].setdefault("settings", {})["index.refresh_interval"] = "7s"
-        if request["path"].startswith("_index"):
-            remote("PUT", request["path"], request["body"])
-        elif urllib3.request("HEAD", f"{remote.server.url}/{request['path']}").status == 404:
+        if request["path"].startswith("_index") or urllib3.request("HEAD", f"{remote.server.url}/{request['path']}").status == 404:
             remote("PUT", request["path"], request["body"])
     assert Index(remote.url, tiny).add(items(1)).added == 1
     assert next(iter(remote("GET", remote.name).values()))["settings"]["index"]["refresh_interval"] == "7s"
@@ -253,9 +252,13 @@ class TestSecured:
         roles = dict(re.findall(r"PUT _security/role/crosslens-(\w+)\n(\{.*?\n\})", manual, re.S))
         monkeypatch.setenv("CROSSLENS_CA_CERTS", str(server.ca_certs))
 
-        def acting_as(role, name="photos"):
-            key = admin.security.create_api_key(name=role, role_descriptors={role: json.loads(roles[role])})
-            monkeypatch.setenv("CROSSLENS_API_KEY", key["encoded"])
+        monkeypatch.setenv("CROSSLENS_PASSWORD", PASSWORD)
+        for name, role in roles.items():
+            server.add_user(name, json.loads(role))
+        time.sleep(2)  # the server polls its files
+
+        def acting_as(user, name="photos"):
+            monkeypatch.setenv("CROSSLENS_USER", user)
             return Index(f"{server.url}/{name}", tiny)
 
         writer = acting_as("writer")
@@ -269,3 +272,19 @@ class TestSecured:
             reader.add(Item("b", jpeg()))
         admin.index(index="uploads", document={"image": str(save(tmp_path / "a.jpg"))}, refresh=True)
         assert acting_as("enricher", "uploads").enrich(folders=tmp_path).added == 1
+
+
+def test_an_api_key_is_sent_as_elasticsearch_expects(monkeypatch):
+    """Against a stand-in, since the test server can't issue keys."""
+    sent, headers = [], {"x-elastic-product": "Elasticsearch", "content-type": "application/json"}
+    monkeypatch.setenv("CROSSLENS_API_KEY", "aWQ6a2V5\n")
+    with serving(lambda _, __, given, ___: sent.append(given["authorization"]) or (404, headers, b"{}")) as url:
+        assert Index(f"{url}/photos").status()["images"] == 0
+    assert set(sent) == {"ApiKey aWQ6a2V5"}
+
+
+def test_a_cloud_id_makes_a_bare_name_an_index_on_that_cluster(monkeypatch):
+    monkeypatch.setenv("CROSSLENS_CLOUD_ID", "name:" + base64.b64encode(b"cloud.example$cluster$kibana").decode())
+    (node,) = Index("photos").store.connection._client.transport.node_pool.all()
+    assert node.base_url == "https://cluster.cloud.example:443"
+    assert not Index("./photos").store.is_server

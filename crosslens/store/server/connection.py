@@ -1,7 +1,6 @@
 """Requests to a server through its official client, with retries, and its refusals as messages."""
 
 import json
-import logging
 import random
 import time
 from collections.abc import Iterator, Mapping
@@ -59,7 +58,7 @@ class Connection:
         if not self._owned:
             return not isinstance(self._client, elasticsearch.Elasticsearch)
         try:
-            self._client.perform_request("HEAD", f"/{quote(self.address.index)}")
+            self._client.perform_request("GET", f"/{quote(self.address.index)}/_alias")
             return False
         except elasticsearch.ApiError as error:  # which includes UnsupportedProductError
             if error.meta.status == 401:
@@ -171,14 +170,13 @@ class Connection:
 
 def describe(error: Any) -> str:
     """The deepest cause in a server's error, on one line."""
-    while isinstance(error, Mapping) and (deeper := error.get("caused_by") or error.get("root_cause", [None])[0]):
-        error = deeper
+    while isinstance(error, Mapping) and (error.get("caused_by") or error.get("root_cause")):
+        error = error.get("caused_by") or error["root_cause"][0]
     text = error.get("reason") or error.get("type") if isinstance(error, Mapping) else error
     return " ".join(str(text or "no reason given").split())[:400]
 
 
 def _elasticsearch(address: Address) -> Any:
-    logging.getLogger("elastic_transport").addHandler(logging.NullHandler())
     arguments: Json = {"hosts": address.url} if address.url else {"cloud_id": address.cloud_id}
     if address.api_key:
         arguments["api_key"] = address.api_key

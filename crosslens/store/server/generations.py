@@ -108,7 +108,8 @@ class _Copier:
         self._write([{"delete": self._target(*key)}] for key in self._copied.keys() - present.keys())
         changed = [key for key, state in present.items() if self._copied.get(key) != state]
         for keys in batches(progress(changed, "Copying", "images"), 256):
-            wanted = [{"_id": id} | ({"routing": routing} if routing else {}) for id, routing in keys]
+            # From 9.2, vectors are left out of a source unless a pattern asks for them.
+            wanted = [{"_id": id, "_source": ["*"]} | ({"routing": routing} if routing else {}) for id, routing in keys]
             found = batch.get(self._connection, self._old, wanted)
             self._give_tags([hit for hit in found if documents.is_image(hit)])
             self._write(

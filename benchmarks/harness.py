@@ -1,0 +1,110 @@
+"""What the benchmarks share: their options, timing a command, and made-up collections of vectors."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crosslens import load_model
+from crosslens.arrays import unit
+from crosslens.exporter.datasets import read_dataset
+from crosslens.features import image_features, text_vectors
+from crosslens.store.record import Record
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # for the peers as well
+
+CROSSLENS = [sys.executable, "-m", "crosslens"]
+
+# Started from a process that is small itself, since a child's peak memory begins at its parent's.
+_MEASURE = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+printed = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True, check=True).stdout
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(json.dumps([time.perf_counter() - start, peak / 1e6, printed]))
+"""
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float
+    stdout: str
+
+
+def parser(description):
+    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    options.add_argument("data", type=Path, help="a folder with train.csv, dev.csv and dev-words.jsonl of Flickr8k")
+    return options
+
+
+def timed(*command):
+    """As a new process, start-up included."""
+    result = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return Run(*json.loads(result.stdout))
+
+
+def median_run(count, *command):
+    return sorted((timed(*command) for _ in range(count)), key=lambda run: run.seconds)[count // 2]
+
+
+def stopwatch(function, *arguments, **options):
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
+
+
+def row(*cells):
+    print(
+        "| "
+        + " | ".join(f"{cell:.3g}" if isinstance(cell, float) and cell < 1000 else str(cell) for cell in cells)
+        + " |",
+        flush=True,
+    )
+
+
+def collection(data, count, queries=100):
+    """`count` vectors that lie as those of photos do, and real captions with their vectors as queries.
+
+    Each is a training photo moved part of the way to two others, plus noise with the photos' own covariance, so that it
+    is about as far from its nearest neighbours as real photos are from theirs.
+    """
+    encoder = load_model().encoder
+    photos = image_features(read_dataset(data / "train.csv"), encoder)[1]
+    captions = [each[0] for each in read_dataset(data / "dev.csv").captions[:queries]]
+    random, spread = np.random.default_rng(0), np.linalg.cholesky(np.cov(photos.T) + 1e-9 * np.eye(photos.shape[1]))
+    vectors, mean = np.empty((count, photos.shape[1]), np.float16), photos.mean(0)
+    for part in np.array_split(vectors, -(-count // 50_000)):
+        first, second, third = (photos[random.integers(len(photos), size=len(part))] - mean for _ in range(3))
+        noise = random.standard_normal(part.shape, np.float32) @ spread.T.astype(np.float32)
+        part[:] = unit(mean + 0.75 * first + 0.3 * second + 0.3 * third + 0.5 * noise)
+    return vectors, captions, text_vectors(captions, encoder)
+
+
+def records(vectors, start=0):
+    """In a hundred folders, so that one folder is a 1% filter, and with a thumbnail of the usual size."""
+    for number, features in enumerate(vectors, start):
+        path = f"/photos/{number % 100}/IMG_{number}.jpg"
+        yield Record(str(number), path=path, sha256=f"{number:064x}", thumbnail=os.urandom(4000), features=features)
+
+
+def exact(vectors, queries, step=1):
+    """The true top ten of each query among every `step`th vector."""
+    kept = vectors[::step]
+    scores = np.concatenate([unit(part) @ queries.T for part in np.array_split(kept, -(-len(kept) // 50_000))])
+    return [set(map(str, step * np.argpartition(-column, 10)[:10])) for column in scores.T]
+
+
+def recall(search, queries, truth):
+    """The median milliseconds and the recall of `search(query)`, which returns ten ids."""
+    seconds, found = zip(*(stopwatch(search, query) for query in queries), strict=True)
+    hits = [len(true.intersection(ids)) for true, ids in zip(truth, found, strict=True)]
+    return 1000 * float(np.median(seconds)), float(np.mean(hits)) / 10
