@@ -24,7 +24,7 @@ from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
 from crosslens.query.counts import Counts, TopicSummary, count_labels, find_topic, list_topics
-from crosslens.query.filters import Filters, conditions, several
+from crosslens.query.filters import Filters, check_ranges, conditions, several
 from crosslens.query.illustration import Illustration, illustrate
 from crosslens.query.ranking import WINDOW, Hit, Page, keyword_condition, rank
 from crosslens.query.vector import check_query, query_vector
@@ -259,7 +259,7 @@ class Index:
         if names := several(filters.get("topic")):
             tagger = self._with_topics()
             filters = {**filters, "topic": [find_topic(tagger, name) for name in names]}
-        where = conditions(filters)
+        check_ranges(self.store, where := conditions(filters))
         if filters.get("tag") and not self.binding.stored().tagger:
             self.binding.finish_tags()
         return where

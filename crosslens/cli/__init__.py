@@ -8,7 +8,7 @@ import click
 
 from crosslens.cli import elastic, indexing, searching, tagging, training
 from crosslens.cli.output import printable
-from crosslens.errors import CrosslensError
+from crosslens.errors import CrosslensError, reason
 
 
 class _Commands(click.Group):
@@ -17,6 +17,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except CrosslensError as error:
             raise click.ClickException(printable(str(error))) from error
+        except OSError as error:
+            if not error.filename:  # a closed pipe, which click ends quietly
+                raise
+            raise click.ClickException(printable(f"Can't use {error.filename} ({reason(error)}).")) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -32,11 +32,11 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
     from crosslens.model.images import load
 
     paths, failed = list(_expanded(files)), 0
-    expander = Expander(Path(expand)) if expand else None
     stored = None if index.binding.is_chosen else index.store.model()
     model = index.binding.model(stored)
     tagger = (stored and index.binding.tagger()) or model.tagger
     tagger.check_count(k)
+    expander = Expander(Path(expand), tagger.words) if expand else None
 
     def embed(path: str) -> Any:
         try:

@@ -109,7 +109,7 @@ def visual_start(weights: csr_array, features: Array, topics: int, seed: int) ->
     From words alone, topics of rare words lump unrelated scenes together.
     """
     sample = np.random.default_rng(seed).permutation(len(features))[:_POOLED_IMAGES]
-    looks = unit(features[sample] - features.mean(0))
+    looks = unit(features[sample] - features[sample].mean(0, np.float32))
     size = int(np.clip(len(sample) // (4 * topics), 1, 10))
     alike = np.concatenate(
         [np.argpartition(-part @ looks.T, size)[:, :size] for part in np.array_split(looks, -(-len(looks) // 500))]

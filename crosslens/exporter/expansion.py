@@ -1,17 +1,25 @@
 """Widens an annotation with its words' neighbours among word vectors (Smelik and Filchenkov 2016, §5.1)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from crosslens.errors import InputError, needs_extra, reason
+from crosslens.exporter.vocabulary import built_in
 
 _MOST_VECTORS = 200_000  # such files list the commonest words first, and the rest make poor tags
 _LEAST_COSINE = 0.6
 
 
 class Expander:
-    def __init__(self, file: Path) -> None:
-        """`file` is in word2vec's format: binary if its name has `.bin`, or else text."""
+    def __init__(self, file: Path, tags: Iterable[str]) -> None:
+        """`file` is in word2vec's format: binary if its name has `.bin`, or else text.
+
+        Only the tagger's `tags` and the built-in ones can be added. Raw neighbours are often nothing that a picture
+        could show, and sometimes offensive.
+        """
+        self._allowed = {*tags, *built_in().words}
+        self._neighbours = cache(self._nearest)
         with needs_extra("wordvectors"):
             from gensim.models import KeyedVectors
         try:
@@ -24,16 +32,13 @@ class Expander:
             ) from error
 
     def related(self, words: Sequence[str], each: int = 2) -> list[str]:
-        """The nearest neighbours of each word that aren't stop words, other forms of a word, or there already."""
-        from crosslens.exporter.lemmas import STOP_WORDS, candidates
-
-        seen, related = set(words), []
+        """Each word's nearest neighbours that aren't there already."""
+        seen = dict.fromkeys(words)
         for word in filter(self._vectors.__contains__, words):
-            taken = 0
-            for neighbour, cosine in self._vectors.most_similar(word, topn=10):
-                forms = {neighbour := neighbour.lower(), *candidates(neighbour)}
-                if taken < each and cosine >= _LEAST_COSINE and neighbour.isalpha() and not forms & (seen | STOP_WORDS):
-                    related.append(neighbour)
-                    seen |= forms
-                    taken += 1
-        return related
+            # Only mutual ones: a vague word is near to many others, but they aren't the nearest to it.
+            mutual = [other.lower() for other in self._neighbours(word) if word in self._neighbours(other)]
+            seen |= dict.fromkeys([other for other in mutual if other in self._allowed and other not in seen][:each])
+        return list(seen)[len(words) :]
+
+    def _nearest(self, word: str) -> list[str]:
+        return [neighbour for neighbour, cosine in self._vectors.most_similar(word, topn=6) if cosine >= _LEAST_COSINE]

@@ -10,7 +10,7 @@ from dataclasses import replace
 from crosslens.errors import ImageError, UnreachableError
 from crosslens.ingest.embedding import Embedded, embed_items
 from crosslens.ingest.items import Item, Report, Skipped
-from crosslens.ingest.references import PassingError, References, is_inline, is_url
+from crosslens.ingest.references import PassingError, References, is_url, shown_path
 from crosslens.ingest.writer import Writer
 from crosslens.model.encoder import Encoder
 from crosslens.parallel import parallel_map
@@ -119,9 +119,7 @@ class Enricher:
                 return None
             waits = _RETRY_AFTER[document.attempts :] if passing else ()
             return Failure(document, version, str(error), waits[0] if waits else None)
-        return Item(
-            document.id, content, version=version, path=None if is_inline(reference) else reference, stamp=document
-        )
+        return Item(document.id, content, version=version, path=shown_path(reference), stamp=document)
 
     def _write(self, batch: list[Embedded], failures: list[Failure], report: Report) -> list[str]:
         done = [(item, each) for item, each in batch if not isinstance(each, ImageError)]

@@ -54,4 +54,4 @@ def _respell_numbers(rows: list[Row]) -> None:
         marks = [mark for mark, number in _SPELLINGS.items() if all(number.fullmatch(cells[name]) for cells in filled)]
         if len(marks) == 1:
             for cells in filled:
-                cells[name] = re.sub(rf"[^-\d{marks[0]}]", "", cells[name]).replace(",", ".")
+                cells[name] = re.sub(rf"[^-\d{marks[0]}]", "", cells[name]).replace(",", ".").removesuffix(".0")

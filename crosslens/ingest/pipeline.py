@@ -60,16 +60,19 @@ class Pipeline:
 
     def _commit(self, batch: list[Embedded], writer: Writer) -> None:
         stored = self.store.lookup([item.id for item, _ in batch], ("sha256", "fields"))
-        # Hosts that mount one share see the same file at the same path, and it is one image.
+        # Hosts that mount one share see the same file at the same path. It is one image, and stays with the first.
         paths = [item.path for item, _ in batch if item.source and item.path and item.id not in stored]
-        others = self.store.scan([Among("path", paths)], ("source", "path", "sha256")) if paths else ()
-        shared = {(record.path, record.sha256) for record in others if record.source}
+        others = self.store.scan([Among("path", paths)], ("source", "path", "sha256", "fields")) if paths else ()
+        shared = {(record.path, record.sha256): record for record in others if record.source}
         records = []
         for item, record in batch:
             if isinstance(record, ImageError):
                 self.report.skipped.append(Skipped(item.path or item.id, str(record)))
-            elif (record.path, record.sha256) in shared:
-                self.report.unchanged += 1
+            elif item.source and (first := shared.get((record.path, record.sha256))):
+                stored[first.id] = first
+                records.append(
+                    replace(record, id=first.id, source=first.source, fields={**first.fields, **record.fields})
+                )
             else:
                 keep = item.fields is None and item.id in stored
                 records.append(replace(record, fields=stored[item.id].fields) if keep else record)

@@ -33,6 +33,11 @@ def is_url(reference: str) -> bool:
     return reference[:8].lower().startswith(("http://", "https://"))
 
 
+def shown_path(reference: str) -> str | None:
+    """What hits give as the image's path: nothing for base64, and a URL without any password."""
+    return None if is_inline(reference) else re.sub(r"(?<=://)[^/]*@", "", reference, count=1)
+
+
 class References:
     """A reason never quotes the reference: a signed URL is a secret, and reasons are counted by their text."""
 

@@ -55,7 +55,7 @@ def pseudo_documents(scores: Array) -> tuple[Array, Array]:
     """The words and counts of each image's document, from a tagger's (images, words) probabilities."""
     length = min(DOCUMENT_WORDS, scores.shape[1])
     words = np.argpartition(-scores, length - 1, axis=1)[:, :length]
-    return words, np.take_along_axis(scores, words, 1)
+    return words, np.take_along_axis(scores, words, 1) ** 2  # squared, so that guesses count for little
 
 
 def main_topics(theta: Array, most: int = _MOST_TOPICS, least: float = _LEAST_WEIGHT) -> list[int]:

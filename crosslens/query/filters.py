@@ -8,8 +8,9 @@ from datetime import date, datetime
 from typing import Any, TypedDict
 
 from crosslens.errors import InputError
-from crosslens.store.conditions import Among, AnyOf, Between, Condition, Prefix, QueryDsl
-from crosslens.store.record import as_number, as_text
+from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Prefix, QueryDsl, Where
+from crosslens.store.protocol import Store
+from crosslens.store.record import as_number, as_text, field_values
 
 Folder = str | os.PathLike[str]
 
@@ -30,6 +31,19 @@ def conditions(filters: Filters) -> list[Condition]:
     if unknown := filters.keys() - Filters.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     return list(_conditions(filters))
+
+
+def check_ranges(store: Store, where: Where) -> None:
+    """A range would silently pass over `12 €`, or a `1,234` that may be either of two numbers."""
+    for condition in where:
+        if isinstance(condition, Between) and (field := condition.field).startswith("fields."):
+            spelled = AnyOf([Prefix(field, start) for start in "0123456789$€£"])
+            for record in store.scan([spelled, Not(Between(field))], ["fields"]):
+                value = next(text for name, text in field_values(record) if f"fields.{name}" == field)
+                raise InputError(
+                    f"The {field} of {record.id} is {value!r:.40}, which isn't a plain number such as 1234.5. "
+                    "Index it as one to filter by a range."
+                )
 
 
 def several(value: Any) -> list[Any]:

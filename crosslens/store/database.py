@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from crosslens.errors import StoreError, reason
+from crosslens.errors import InputError, StoreError, reason
 
 
 class Database:
@@ -51,6 +51,8 @@ class Database:
             finally:
                 db.rollback()
                 self._idle.append(db)
+        except UnicodeEncodeError as error:
+            raise InputError(f"{error.object!a} isn't valid Unicode, so an index can't hold it. Rename it.") from error
         except (sqlite3.Error, OSError) as error:
             raise StoreError(
                 f"Can't use the index {self.file.parent} ({reason(error)}). "

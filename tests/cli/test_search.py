@@ -94,6 +94,8 @@ def test_where_and_counts(run, tiny, tmp_path):
         (["search", "a dog", "--model", "./none"], "no model folder"),
         (["search", "a dog", "--model", "{empty}"], "config.json"),
         (["search", "a dog", "--index", "{empty}/none"], "no index at"),
+        (["search", "a dog", "--folder", "caf\udce9"], "isn't valid Unicode"),
+        (["export", "/proc/model", "--model", "{tiny}"], "Can't use /proc"),
         (["tag", "/no/such.jpg"], "no file or folder"),
         (["topics", "--fit", "--topics", "50"], "12 images are too few for 50 topics"),
     ],

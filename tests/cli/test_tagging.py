@@ -178,11 +178,11 @@ def test_phi_and_theta_export_as_csv_without_formulas(run, data, tiny, tmp_path)
 
 
 def test_tags_expand_by_word_vectors(run, shapes, model, tmp_path):
-    vectors = "5 2\ntriangle 1 0\ntriangles 1 0.01\nthe 1 0.02\nwedge 1 0.3\nsoup -1 0\n"
+    vectors = "5 2\ntriangle 1 0\ntriangles 1 0.01\nthreat 1 0.02\npyramid 1 0.3\nsoup -1 0\n"
     (tmp_path / "vectors.txt").write_text(vectors)
     assert run("tag", shapes / "red/IMG_2042.jpg", "--expand", tmp_path / "vectors.txt", "--json").rows[0][
         "related"
-    ] == ["wedge"]
+    ] == ["pyramid"]
 
 
 @pytest.mark.parametrize(

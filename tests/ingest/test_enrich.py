@@ -37,7 +37,12 @@ def test_paths_urls_and_base64_get_vectors_and_keep_their_fields(uploads, tiny, 
         references = ["a.jpg", f"{host}/b.jpg", *(base64.b64encode(image).decode() for image in images[2:])]
         references[3] = f"data:image/jpeg;base64,{references[3]}"
         for id, reference in enumerate(references):
-            write(uploads, id, {"file": {"Image": reference}, "Shop": f"Shop {id}", "tags": ["theirs"]}, "&routing=r")
+            write(
+                uploads,
+                id,
+                {"file": {"Image": reference}, "Shop": f"Shop {id}", "n": id, "tags": ["theirs"]},
+                "&routing=r",
+            )
         write(uploads, "plain", {"Shop": "no image"})
         index = Index(uploads.url, tiny)
         assert index.enrich("file.Image", folders=tmp_path, hosts=host).added == len(embedded) == 4
@@ -45,7 +50,8 @@ def test_paths_urls_and_base64_get_vectors_and_keep_their_fields(uploads, tiny, 
         assert (again.added, again.updated, again.skipped, len(embedded)) == (0, 0, [], 4)
     assert [best(index, image).id for image in images] == ["0", "1", "2", "3"]
     assert [(hit.id, hit.fields["tags"]) for hit in index.search("x", where={"shop": "Shop 2"})] == [("2", ["theirs"])]
-    assert uploads.source("0").keys() == {"file", "Shop", "tags", "crosslens"}
+    assert uploads.source("0").keys() == {"file", "Shop", "n", "tags", "crosslens"}
+    assert [hit.id for hit in index.search("x", where={"n": {"min": 3}})] == ["3"]
     assert uploads.source("plain") == {"Shop": "no image"}
     assert uploads("GET", uploads.name)[uploads.name]["mappings"]["_meta"]["owner"] == "them"
     assert index.status().items() >= {"images": 4, "backlog": 0, "failed": 0, "untagged": 0}.items()

@@ -167,7 +167,7 @@ def test_fields_from_tables_merge_stay_and_follow_a_move(index, photos, tmp_path
     report = index.add(photos, metadata=table)
     assert (report.updated, report.unchanged, [each.path for each in report.skipped]) == (2, 1, ["x.jpg"])
     assert index.add(photos, metadata=table).unchanged == 3
-    table.write_text("File Name;Price;Zip\nphotos/a.jpg;1.234,5;01234\nphotos/B.JPEG;7;\n")
+    table.write_text("File Name;Price;Zip\nphotos/a.jpg;1.234,5;01234\nphotos/B.JPEG;7,0;\n")
     assert index.add(metadata=table).updated == 2
     assert not embedded
     (photos / "trip/c.jpg").rename(photos / "d.jpg")

@@ -75,6 +75,9 @@ def test_collapse_keeps_the_best_of_each_value(target, tiny):
     assert index.search(image=jpeg(seed=20), k=2, offset=2, collapse="sku") == hits[2:]
     assert {hit.id for hit in index.search("x", where={"sku": {"min": 2}})} == {"2"}
     assert {hit.id for hit in index.search("x", where={"SKU": [1, 2.0]})} == {"1", "2"}
+    index.add(Item("unclear", jpeg(), {"sku": "1,234"}))
+    with pytest.raises(CrosslensError, match="'1,234', which isn't a plain number"):
+        index.search("x", where={"sku": {"min": 2}})
 
 
 @given(st.text(max_size=30))

@@ -56,9 +56,8 @@ def test_the_first_write_installs_templates_and_an_alias(remote):
 def test_a_teams_own_template_is_used_and_kept(remote, run, tiny):
     flags = ["--opensearch"] * remote.is_opensearch
     for request in run("templates", "--index", remote.name, "--model", tiny.encoder.folder, "--json", *flags).rows:
-        request["body"]["template"].setdefault("settings", {})["index.refresh_interval"] = "7s"
-        if request["path"].startswith("_index") or urllib3.request("HEAD", f"{remote.server.url}/{request['path']}").status == 404:
-            remote("PUT", request["path"], request["body"])
+        request["body"]["template"].get("settings", {})["index.refresh_interval"] = "7s"
+        remote("PUT", request["path"], request["body"])
     assert Index(remote.url, tiny).add(items(1)).added == 1
     assert next(iter(remote("GET", remote.name).values()))["settings"]["index"]["refresh_interval"] == "7s"
 
@@ -134,6 +133,8 @@ def test_two_hosts_feed_one_index(remote, tiny, tmp_path):
         save(tmp_path / "upload.jpg", seed=seed)
         assert index.add(tmp_path, source=host).added == 1
     assert index.add(tmp_path, source="b renamed").unchanged == 1
+    (table := tmp_path / "fields.csv").write_text("image,sku\nupload.jpg,A\n")
+    assert index.add(tmp_path, source="b renamed", metadata=table).updated == 1
     (tmp_path / "upload.jpg").unlink()
     assert index.add(tmp_path, source="a").removed == 0
     assert index.add(tmp_path, source="a", prune=True).removed == 1

@@ -37,11 +37,14 @@ def _query(condition: Condition, layout: Layout) -> Json:
             return {"ids": {"values": list(ids)}}
         case Among(field, values):
             return {"terms": {_field(field, "fields", layout): list(values)}}
+        case Prefix(field, _) if layout.image_field and field.startswith("fields."):
+            return {"match_none": {}}  # a shared index's fields have types of their own, and most have no prefixes
         case Prefix(field, text):
             return {"prefix": {_field(field, "fields", layout): text}}
         case Between(field, low, high):
             ends = {name: end for name, end in (("gte", low), ("lte", high)) if end is not None}
-            return {"range": {_field(field, "numbers", layout): ends}}
+            name = _field(field, "numbers", layout)
+            return {"range": {name: ends}} if ends else {"exists": {"field": name}}
 
 
 def _field(field: str, kind: str, layout: Layout) -> str:

@@ -1,0 +1,39 @@
+"""What each released format looks like on disk. The folders here never change: a new format adds its own.
+
+Their tagger has no weights. It reads a vector's first three numbers as the scores of "dog", "puppy" and "snow".
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from crosslens import Index, Item, load_model
+from crosslens.store.protocol import Query
+from crosslens.store.record import COLUMNS, Record
+from crosslens.training import export
+from tests.pictures import jpeg
+
+HERE = Path(__file__).parent
+AXES = np.eye(768, dtype=np.float32)
+
+
+def test_an_index_of_format_1_opens_whole(tmp_path, model):
+    index = Index(shutil.copytree(HERE / "index-1", tmp_path / "index"))
+    described = ("host", "/photos/IMG_2041.jpg", "v1", "ab" * 32, 9, 4, 3, "2024-06-30T12:00:00", b"jpeg", None)
+    whole = Record("a", *described, {"sku": "A-1", "price": 5}, "format1", ("dog",), ("dog puppy",))
+    assert index.store.lookup(["a"], COLUMNS) == {"a": whole}
+    (ranking,) = index.store.nearest(Query(model.encoder.id, AXES[2], 5), [()], ())
+    assert [(record.id, score) for record, score in ranking] == [("b", 1), ("a", 0)]
+    hits = index.search("IMG_2041", tag="dog", topic="puppy", since=2024, where={"price": {"max": 5}})
+    assert [(hit.id, hit.exact) for hit in hits] == [("a", True)]
+    assert index.add(Item("new", jpeg())).added == 1
+    assert index.status().items() >= {"images": 3, "tagger": "three words", "topics": 2, "untagged": 0}.items()
+
+
+def test_a_model_of_format_1_opens_whole(tmp_path, model):
+    opened = load_model(HERE / "model-1")
+    (tagging,) = opened.tagger.tag(AXES[:1] + AXES[1])
+    assert opened.encoder.id == model.encoder.id
+    assert ([tag.word for tag in tagging.tags], [topic.name for topic in tagging.topics]) == (["dog"], ["dog puppy"])
+    assert export(tmp_path, HERE / "model-1")[1].read_text() == "image,dog puppy,snow\na.jpg,1,0\nb.jpg,0,1\n"
