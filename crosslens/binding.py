@@ -1,7 +1,9 @@
 """Keeps an index and its model together, so that vectors of two models never meet."""
 
+from contextlib import suppress
+
 from crosslens.catalog import PathLike, load_model, model_of_index
-from crosslens.errors import ModelError, StoreError
+from crosslens.errors import ModelChangedError, ModelError, StoreError
 from crosslens.identity import ModelId
 from crosslens.ingest.writer import Writer
 from crosslens.model.model import Model
@@ -80,9 +82,10 @@ class Binding:
         if not self._store.model():
             return
         writer = self.writer()
-        if writer.model.tagger:
-            writer.tag_the_rest()
-        elif (model := self.model(writer.model)).tagger_source.is_ready() or wait:
-            tagger = model.tagger
-            if not self.writer().model.tagger:  # nobody has applied one in the meantime
-                writer.apply(tagger)
+        if not writer.model.tagger:
+            model = self.model(writer.model)
+            if not (wait or model.tagger_source.is_ready()):
+                return
+            with suppress(ModelChangedError):  # another writer gave it a tagger meanwhile
+                writer.apply(model.tagger)
+        self.writer().tag_the_rest()

@@ -109,15 +109,12 @@ class Index:
         pipeline, paths = Pipeline(self.store, prepare), list[PathLike]()
         given = [images] if isinstance(images, str | os.PathLike | Item) else images
         pipeline.run(_items_among(given, paths))
-        roots, fields = resolve(paths), dict[str, Any]()
-        if metadata:
-            found, missing = read_metadata(Path(metadata).expanduser(), roots)
-            roots, fields = roots or list(found), dict(found)
-            pipeline.report.skipped += missing
-        if roots:
-            FolderSync(pipeline, source or os.environ.get("CROSSLENS_SOURCE") or self.store.source, fields, prune).run(
-                roots
-            )
+        roots = resolve(paths)
+        fields, missing = read_metadata(Path(metadata).expanduser(), roots) if metadata else ({}, [])
+        pipeline.report.skipped += missing
+        if roots := roots or list(fields):
+            source = source or os.environ.get("CROSSLENS_SOURCE") or self.store.source
+            FolderSync(pipeline, source, fields, prune).run(roots)
         self.binding.finish_tags(wait=tag)
         return pipeline.report
 

@@ -1,10 +1,12 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from crosslens import CrosslensError, Index, Item, load_model
+from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
 from crosslens.training import train
 from tests.pictures import KINDS, SHAPES, jpeg, save
@@ -66,6 +68,16 @@ def test_the_vocabulary_never_holds_up_a_first_search(target, run, shapes, tiny,
     assert Index(target).status()["untagged"] == 12
     assert run("index", shapes, *index).rows[0]["unchanged"] == len(embedded) == 12
     assert Index(target).status().items() >= {"untagged": 0, "tagger": "built-in vocabulary"}.items()
+
+
+def test_writers_that_both_bring_the_first_tagger_agree(target, tiny):
+    def lose_the_race():
+        Index(target, tiny).add()
+        return tiny.tagger
+
+    slow = Model(tiny.encoder, replace(tiny.tagger_source, is_ready=lambda: False, load=lose_the_race))
+    assert Index(target, slow).add(Item("a", jpeg())).added == 1
+    assert Index(target).status()["untagged"] == 0
 
 
 def test_training_learns_the_collections_words_and_repeats_from_the_cache(run, data, trained, tmp_path, embedded):

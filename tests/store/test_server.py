@@ -120,6 +120,13 @@ def test_writers_take_over_from_a_switch_that_was_killed(remote, monkeypatch):
     assert list(remote("GET", f"{remote.name}-*/_alias")) == [f"{remote.name}-000001"]
 
 
+def test_clearing_up_after_a_switch_that_went_through_deletes_nothing(remote):
+    put(store := created(remote.url), [record(1)])
+    store.switch(MODEL, NEXT, b"second", retag)
+    generations._clear_abandoned(store.connection, f"{remote.name}-000001")
+    assert ids(store) == ["1"]
+
+
 def test_two_hosts_feed_one_index(remote, tiny, tmp_path):
     """They may start together, use one path for different images, and prune only their own."""
     racers = [

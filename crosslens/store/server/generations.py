@@ -11,7 +11,7 @@ from crosslens.progress import progress
 from crosslens.store.protocol import Retag, batches
 from crosslens.store.server import batch, documents, templates
 from crosslens.store.server.connection import Connection, Json, RefusedError
-from crosslens.store.server.layout import Layout
+from crosslens.store.server.layout import Layout, write_alias
 
 _PRIVATE_SETTINGS = ("uuid", "version", "creation_date", "provided_name", "history", "resize", "blocks", "verified_")
 _PAUSE_ALIAS = "-paused-"
@@ -20,7 +20,7 @@ MOST_PAUSE = 600  # seconds. A longer pause is that of a process that was killed
 
 def switch(connection: Connection, old: Layout, model: ModelId, retag: Retag) -> None:
     """The one request that moves the aliases also deletes the old generation. Until then, nothing else changes it."""
-    name, current = connection.address.index, old.generation
+    current = old.generation
     _clear_abandoned(connection, current)
     stored = connection.request("GET", current, flat_settings=True)[current]
     if any(key.startswith("index.blocks.") and value == "true" for key, value in stored["settings"].items()):
@@ -48,8 +48,7 @@ def switch(connection: Connection, old: Layout, model: ModelId, retag: Retag) ->
         _aliases(connection, [*moves, {"remove_index": {"index": current}}])
     except BaseException:
         with suppress(StoreError):
-            if connection.find(current, "_alias", name):
-                _clear_abandoned(connection, current, following)
+            _clear_abandoned(connection, current, following)
         raise
 
 
@@ -78,10 +77,15 @@ def _next_prefix(generation: str) -> str:
 def _clear_abandoned(connection: Connection, generation: str, only: str | None = None) -> None:
     """Undo a switch that didn't finish. Its index goes first, so that it can't finish after writes have resumed."""
     for index, entry in (connection.find(f"{_next_prefix(generation)}-*", "_mapping") or {}).items():
-        if only in (None, index) and "crosslens" in entry["mappings"].get("_meta", {}):
-            if connection.find(generation, "_alias") is None:
-                return  # the switch went through just now
-            connection.request("DELETE", index)
+        if only in (None, index) and (meta := entry["mappings"].get("_meta", {}).get("crosslens")):
+            # Naming the old generation makes the request fail if the switch has gone through after all.
+            still_there = {"add": {"index": generation, "alias": write_alias(generation, ModelId.parse(meta))}}
+            try:
+                _aliases(connection, [still_there, {"remove_index": {"index": index}}])
+            except RefusedError as error:
+                if error.status != 404:
+                    raise
+                return
         elif only:
             return  # another switch has taken over, and the pause is its own
     if pauses := _pauses(connection, generation):
