@@ -81,7 +81,7 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--server", choices=SERVERS, default="elasticsearch-9")
     options.add_argument("--count", type=int, default=100_000)
-    options.add_argument("--photos", type=int, default=500)
+    options.add_argument("--photos", type=int, default=300)
     arguments = options.parse_args()
     vectors, captions, queries = collection(arguments.data, arguments.count)
     opened = load_model()

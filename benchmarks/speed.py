@@ -79,8 +79,8 @@ def nothing_changed(photo, count, scratch):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--small", type=int, default=1000, help="how many 224 px JPEGs")
-    options.add_argument("--large", type=int, default=200, help="how many 12 MP JPEGs")
+    options.add_argument("--small", type=int, default=500, help="how many 224 px JPEGs")
+    options.add_argument("--large", type=int, default=120, help="how many 12 MP JPEGs")
     arguments = options.parse_args()
     photos, model = sorted((arguments.data / "dev").iterdir()), load_model()
     snapshot_download(MODEL, revision=REVISION)
