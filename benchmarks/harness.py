@@ -63,12 +63,8 @@ def stopwatch(function, *arguments, **options):
 
 
 def row(*cells):
-    print(
-        "| "
-        + " | ".join(f"{cell:.3g}" if isinstance(cell, float) and cell < 1000 else str(cell) for cell in cells)
-        + " |",
-        flush=True,
-    )
+    texts = [format(cell, ".3g" if cell < 1000 else ".0f") if isinstance(cell, float) else str(cell) for cell in cells]
+    print(f"| {' | '.join(texts)} |", flush=True)
 
 
 def collection(data, count, queries=100):
