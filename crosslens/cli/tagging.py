@@ -40,7 +40,7 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
 
     def embed(path: str) -> Any:
         try:
-            return model.encoder.embed_picture(load(path, model.encoder.inputs.image_size), alone=len(paths) == 1)
+            return model.encoder.embed_picture(load(path, model.encoder.decode_size), alone=len(paths) == 1)
         except ImageError as error:
             return error
 

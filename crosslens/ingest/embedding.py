@@ -89,7 +89,7 @@ def _start(
 def _describe(content: bytes, sha256: str, encoder: Encoder) -> Record:
     from crosslens.model.images import decode
 
-    picture = decode(content, encoder.inputs.image_size)
+    picture = decode(content, encoder.decode_size)
     return Record(
         id="",
         sha256=sha256,

@@ -35,6 +35,8 @@ class Encoder:
             raise ModelError(f"{folder} holds no encoder graphs. Open it with load_model.")
         self.folder, self.id, self.inputs = folder, manifest.encoder, manifest.inputs
         self.precision = precision
+        # The pixels a side to decode at least. Nearer to the input's size, a vector moves more than int8 moves it.
+        self.decode_size = self.inputs.image_size * 3 // 2 if precision == "int8" else 2048
         self.image_tower = Tower(folder, "image", precision)
         self.text_tower = Tower(folder, "text", precision)
 
@@ -46,7 +48,7 @@ class Encoder:
         from crosslens.model.images import load
 
         def embed(image: ImageLike, alone: bool) -> Array:
-            return self.embed_picture(load(image, self.inputs.image_size), alone)
+            return self.embed_picture(load(image, self.decode_size), alone)
 
         return self._embed_all(embed, _listed(images), "images")
 

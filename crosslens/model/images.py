@@ -89,7 +89,8 @@ def decode(content: bytes, size: int) -> Picture:
         most = MOST_JPEG_PIXELS if image.format == "JPEG" else MOST_PIXELS
         if width * height > most:
             raise ImageError(f"{width}×{height} pixels is over the limit of {most // 10**6} megapixels")
-        image.draft(None, (size, size))
+        # HEIC has only a phone's small preview to offer, but that is a hundred times quicker to decode.
+        image.draft(None, (size * 2 // 3 if image.format == "HEIF" else size,) * 2)
         # A progressive JPEG holds all its coefficients in memory, whatever size it is decoded to.
         with _BUDGET.spend(width * height if image.info.get("progressive") else image.width * image.height):
             return _picture(image, (width, height), size)
@@ -103,8 +104,8 @@ def _picture(image: Image.Image, original: tuple[int, int], size: int) -> Pictur
     image.load()
     taken = _capture_date(image)
     image = _eight_bit(image)
-    # Three times the encoder's size leaves the final resampling as good as from the original.
-    if (factor := min(image.size) // (3 * size)) > 1:
+    # Twice that size leaves the final resampling as good as from the original.
+    if (factor := min(image.size) // (2 * size)) > 1:
         image = image.reduce(factor)
     stored = image.size
     with suppress(Exception):  # damaged EXIF is no reason to lose the photo

@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 
@@ -12,7 +13,7 @@ from transformers import AutoTokenizer, SiglipImageProcessorPil, SiglipModel
 from crosslens import CrosslensError, load_model
 from crosslens.arrays import unit
 from crosslens.exporter import linear, probes
-from tests.pictures import KINDS, draw
+from tests.pictures import KINDS, draw, encoded
 
 TEXTS = ["A dog in the Snow!", "Ein Hund läuft über die Straße", "雪の中の犬", "2 cats, one sofa"]
 IMAGES = [draw(), draw("blue", "square", size=(200, 500)), Image.fromarray(probes.images(20, 300)[-1])]
@@ -40,6 +41,13 @@ def test_the_tuned_path_is_the_default_and_close_to_fp32(model):
     assert 0.98 < image_cosines.min() < 0.9999
     assert 0.995 < text_cosines.min() < 0.9999
     assert model.encoder.id == exact.encoder.id
+
+
+@pytest.mark.parametrize(("precision", "size"), [("int8", (640, 480)), ("fp32", (4000, 3000))])
+def test_a_jpeg_is_not_decoded_so_small_that_its_vector_moves(model, precision, size):
+    content = encoded(IMAGES[2].resize(size), "JPEG")
+    small, whole = load_model(precision=precision).embed_images([content, Image.open(io.BytesIO(content))])
+    assert small @ whole >= 0.9999
 
 
 def test_other_images_in_a_batch_move_no_vector(model):
