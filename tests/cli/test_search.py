@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from crosslens.parallel import cores
 from scripts.search_server import free_port
 from tests.pictures import save
 
@@ -51,7 +52,7 @@ def test_each_job_loads_only_what_it_needs(shapes, shapes_index):
 
 
 def test_a_terminal_gets_a_table_and_a_progress_bar(model, shapes_index, tmp_path):
-    for seed in range(24):
+    for seed in range(16 * cores()):  # enough work for the bar to appear
         save(tmp_path / f"photos/\x1b[2J{seed}.jpg", seed=seed)
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "crosslens", "search", "a circle", "photos", "-k", "1", "--index", "index"]
