@@ -29,7 +29,6 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
     The tagger is that of --model or --vocabulary, or else the index's, or else the built-in one.
     """
     from crosslens.exporter.expansion import Expander
-    from crosslens.model.images import load
 
     paths, failed = list(_expanded(files)), 0
     stored = None if index.binding.is_chosen else index.store.model()
@@ -40,7 +39,7 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
 
     def embed(path: str) -> Any:
         try:
-            return model.encoder.embed_picture(load(path, model.encoder.decode_size), alone=len(paths) == 1)
+            return model.encoder.embed_image(path, alone=len(paths) == 1)
         except ImageError as error:
             return error
 

@@ -44,13 +44,13 @@ class Encoder:
         size = self.inputs.image_size
         return self.image_tower(np.asarray(picture.image.resize((size, size), self.inputs.resample)), alone)
 
-    def embed_images(self, images: Iterable[ImageLike]) -> Array:
+    def embed_image(self, image: ImageLike, alone: bool = False) -> Array:
         from crosslens.model.images import load
 
-        def embed(image: ImageLike, alone: bool) -> Array:
-            return self.embed_picture(load(image, self.decode_size), alone)
+        return self.embed_picture(load(image, self.decode_size), alone)
 
-        return self._embed_all(embed, _listed(images), "images")
+    def embed_images(self, images: Iterable[ImageLike]) -> Array:
+        return self._embed_all(self.embed_image, _listed(images), "images")
 
     def embed_texts(self, texts: Iterable[str], truncate: bool = False) -> Array:
         tokenize, table = self._text_parts
