@@ -10,7 +10,7 @@ import numpy as np
 
 from crosslens.cache import build_whole
 from crosslens.catalog import PathLike, load_model
-from crosslens.errors import InputError, reason
+from crosslens.errors import InputError, needs_extra, reason
 from crosslens.exporter import evaluation
 from crosslens.exporter.datasets import Dataset, read_dataset
 from crosslens.exporter.topic_tables import write_table
@@ -162,6 +162,7 @@ def _true_words(dataset: Dataset, table: PathLike | None, only: str | None) -> d
         return truth
     if not only and not evaluation.can_lemmatize():
         return None
-    from crosslens.exporter.corpus import documents
+    with needs_extra("train"):
+        from crosslens.exporter.corpus import documents
 
     return dict(zip(dataset.images, map(set, documents(dataset)), strict=True))
