@@ -24,7 +24,7 @@ _PINNED = {
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
 }
 # Raise these when the exporter writes other graphs, and caches are rebuilt.
-_ENCODER_BUILD = 1
+_ENCODER_BUILD = 2
 _TAGGER_BUILD = 1
 
 

@@ -1,8 +1,7 @@
 """Builds an encoder's model folder from a checkpoint."""
 
 import shutil
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ from crosslens.model.tower import agrees, open_session
 from crosslens.parallel import cores
 from crosslens.progress import progress
 
-Writer = Callable[[Path, Checkpoint, Calibration | None], None]
+Writer = Callable[[Path, Checkpoint, Calibration | None, bool], None]
 
 _HELD_OUT = 4  # the last probes check a graph and don't calibrate it
 _TOKENS = "text_model.embeddings.token_embedding.weight"
@@ -33,9 +32,8 @@ def export_encoder(source: Path, name: str, revision: str | None, folder: Path) 
     _write_tokens(checkpoint, folder / "tokens.npy")
     tokenize = Tokenizer(checkpoint.tokenizer_file, inputs)
     texts = np.load(folder / "tokens.npy", "r")[[tokenize(text, truncate=True) for text in probes.TEXTS]]
-    image_forms = [partial(write_image_tower, merged=merged) for merged in (True, False)]
-    _export_tower(checkpoint, folder, "image", image_forms, probes.images(16, inputs.image_size))
-    dimensions = _export_tower(checkpoint, folder, "text", [write_text_tower], texts.astype(np.float32))
+    _export_tower(checkpoint, folder, "image", write_image_tower, probes.images(16, inputs.image_size))
+    dimensions = _export_tower(checkpoint, folder, "text", write_text_tower, texts.astype(np.float32))
     Manifest(EncoderId(name, revision, checkpoint.sha256(), dimensions), inputs).write(folder)
 
 
@@ -47,17 +45,14 @@ def _write_tokens(checkpoint: Checkpoint, file: Path) -> None:
             table.write(checkpoint.rows(_TOKENS, slice(start, min(start + 8192, shape[0]))).astype("<f2").tobytes())
 
 
-def _export_tower(checkpoint: Checkpoint, folder: Path, side: str, forms: Sequence[Writer], inputs: Array) -> int:
-    """Write the fp32 graph and the first of the int8 `forms` that agrees with it. Returns the vectors' length.
-
-    The forms go from the fastest to the plainest.
-    """
+def _export_tower(checkpoint: Checkpoint, folder: Path, side: str, write: Writer, inputs: Array) -> int:
+    """Write the fp32 graph and an int8 one that agrees with it, merging tokens if it can. Returns the vectors' length."""
     exact, tuned = folder / f"{side}.fp32.onnx", folder / f"{side}.int8.onnx"
-    forms[-1](exact, checkpoint, None)
+    write(exact, checkpoint, None, False)
     calibration, vectors = _calibrate(exact, inputs, side)
     np.savez(folder / f"{side}.probe.npz", inputs=inputs[-1:], vectors=vectors[-1:])
-    for write in forms:
-        write(tuned, checkpoint, calibration)
+    for merged in (True, False):
+        write(tuned, checkpoint, calibration, merged)
         if agrees(open_session(tuned, cores()), inputs[-_HELD_OUT:], vectors[-_HELD_OUT:]):
             break
         for file in folder.glob(f"{tuned.name}*"):

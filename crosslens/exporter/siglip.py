@@ -36,14 +36,14 @@ class _Tower:
         gain, bias = self.tensor(f"{name}.weight") / scale, (self.tensor(f"{name}.bias") - shift) / scale
         return self.g("LayerNormalization", x, gain, bias, epsilon=self.sizes.epsilon)
 
-    def attention(self, x: str, block: str, sizes: str | None = None, last_only: bool = False) -> tuple[str, str]:
+    def attention(self, x: str, block: str, sizes: str | None = None, only: int | None = None) -> tuple[str, str]:
         """x after self-attention, and the attention weights. A token of size s counts as s equal keys."""
         g, heads = self.g, self.sizes.heads
         layer = self.linear(*(f"{block}.self_attn.{part}_proj" for part in "qkv"))
         qkv = g("Reshape", self._project(x, layer, f"{block}.layer_norm1"), [-1, 3 * heads, self.head_width])
         q, k, v = g.node("Split", (g("Transpose", qkv, perm=[1, 0, 2]),), 3, num_outputs=3)
-        if last_only:
-            x, q = g("Gather", x, [-1]), g("Gather", q, [-1], axis=1)
+        if only is not None:
+            x, q = g("Gather", x, [only]), g("Gather", q, [only], axis=1)
         scores = g("FusedMatMul", q, k, transB=1, alpha=self.head_width**-0.5)
         weights = g("Softmax", g("Add", scores, g("Log", sizes)) if sizes else scores)
         mixed = g("Reshape", g("Transpose", g("MatMul", weights, v), perm=[1, 0, 2]), [-1, self.sizes.width])
@@ -115,14 +115,20 @@ def _pool(tower: _Tower, x: str, sizes: str | None) -> str:
     return tower.linear("head.attention.out_proj").exact(g, g("Reshape", values, [1, width]))
 
 
-def write_text_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None) -> None:
+def write_text_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merged: bool) -> None:
     """Input: (length, width) rows of the token table."""
-    g = Graph([checkpoint.inputs.text_length, checkpoint.text.width], np.float32, file)
+    length, pooled, sizes = checkpoint.inputs.text_length, -1, None
+    g = Graph([length, checkpoint.text.width], np.float32, file)
     tower = _Tower(g, checkpoint, "text_model", checkpoint.text, calibration)
     x = g("Add", "input", tower.tensor("embeddings.position_embedding.weight"))
     for layer in range(tower.sizes.layers):
         block = f"encoder.layers.{layer}"
-        x, _ = tower.attention(x, block, last_only=layer == tower.sizes.layers - 1)
+        last = layer == tower.sizes.layers - 1
+        x, weights = tower.attention(x, block, sizes, pooled if last else None)
+        if merged and layer == merging.TEXT_LAYER and not last:
+            normed, keep = tower.norm(x, f"{block}.layer_norm2"), round(length * (1 - merging.TEXT_SHARE))
+            ones = g("Identity", np.ones((1, length)))
+            (x, sizes), pooled = merging.merge(g, x, normed, weights, ones, keep, np.eye(length)[-1]), 0
         x = tower.mlp(x, block)
     g.output("vector", g("LpNormalization", tower.linear("head").exact(g, tower.norm(x, "final_layer_norm"))))
     file.write_bytes(g.serialize())

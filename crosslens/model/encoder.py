@@ -6,12 +6,13 @@ import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
 from crosslens.arrays import Array
 from crosslens.errors import InputError, ModelError, reason
+from crosslens.identity import EncoderId
 from crosslens.model.manifest import Manifest
 from crosslens.model.tower import Precision, Tower
 from crosslens.parallel import parallel_map
@@ -22,6 +23,16 @@ if TYPE_CHECKING:
     from crosslens.model.tokenizer import Tokenizer
 
 T = TypeVar("T")
+
+
+class TextEncoder(Protocol):
+    """SigLIP's text tower, a table of words, or BERT."""
+
+    id: EncoderId
+    precision: Precision
+
+    def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
+        """A unit float32 vector. With `truncate`, a text that is too long or has no known word is no error."""
 
 
 class Encoder:
@@ -50,12 +61,14 @@ class Encoder:
         return self.embed_picture(load(image, self.decode_size), alone)
 
     def embed_images(self, images: Iterable[ImageLike]) -> Array:
-        return self._embed_all(self.embed_image, _listed(images), "images")
+        return _embed_all(self.embed_image, _listed(images), "images", self.id.dimensions)
 
     def embed_texts(self, texts: Iterable[str], truncate: bool = False) -> Array:
+        return embed_texts(self, texts, truncate)
+
+    def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
         tokenize, table = self._text_parts
-        ids = [tokenize(text, truncate) for text in _listed(texts)]
-        return self._embed_all(lambda row, alone: self.text_tower(table[row].astype(np.float32), alone), ids, "texts")
+        return self.text_tower(table[tokenize(text, truncate)].astype(np.float32), alone)
 
     @cached_property
     def _text_parts(self) -> tuple[Tokenizer, Array]:
@@ -67,12 +80,20 @@ class Encoder:
         except (OSError, RuntimeError, ValueError) as error:
             raise ModelError(f"{self.folder} is damaged ({reason(error)}). Delete it and build it again.") from error
 
-    def _embed_all(self, embed: Callable[[T, bool], Array], inputs: list[T], unit: str) -> Array:
-        if len(inputs) <= 3:  # a query's few parts
-            vectors: Iterable[Array] = (embed(each, True) for each in inputs)
-        else:
-            vectors = progress(parallel_map(lambda each: embed(each, False), inputs), "Embedding", unit, len(inputs))
-        return np.fromiter(vectors, (np.float32, self.id.dimensions), len(inputs))
+
+def embed_texts(encoder: TextEncoder, texts: Iterable[str], truncate: bool = False) -> Array:
+    def embed(text: str, alone: bool) -> Array:
+        return encoder.embed_text(text, truncate, alone)
+
+    return _embed_all(embed, _listed(texts), "texts", encoder.id.dimensions)
+
+
+def _embed_all(embed: Callable[[T, bool], Array], inputs: list[T], unit: str, dimensions: int) -> Array:
+    if len(inputs) <= 3:  # a query's few parts
+        vectors: Iterable[Array] = (embed(each, True) for each in inputs)
+    else:
+        vectors = progress(parallel_map(lambda each: embed(each, False), inputs), "Embedding", unit, len(inputs))
+    return np.fromiter(vectors, (np.float32, dimensions), len(inputs))
 
 
 def _listed(inputs: Iterable[T]) -> list[T]:
