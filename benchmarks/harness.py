@@ -40,7 +40,7 @@ class Run:
 
 def parser(description):
     options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    options.add_argument("data", type=Path, help="a folder with train.csv, dev.csv and dev-words.jsonl of Flickr8k")
+    options.add_argument("data", type=Path, help="the folder with flickr8k/, eurosat/ and wikipedia/")
     return options
 
 
@@ -68,21 +68,23 @@ def row(*cells):
 
 
 def collection(data, count, queries=100):
-    """`count` vectors that lie as those of photos do, and real captions with their vectors as queries.
-
-    Each is a training photo moved part of the way to two others, plus noise with the photos' own covariance, so that it
-    is about as far from its nearest neighbours as real photos are from theirs.
-    """
+    """`count` vectors that lie as those of photos do, and real captions with their vectors as queries."""
     encoder = load_model().encoder
-    photos = image_features(read_dataset(data / "train.csv"), encoder)[1]
-    captions = [each[0] for each in read_dataset(data / "dev.csv").captions[:queries]]
+    photos = image_features(read_dataset(data / "flickr8k/train.csv"), encoder)[1]
+    captions = [each[0] for each in read_dataset(data / "flickr8k/dev.csv").captions[:queries]]
+    return mixed(photos, count), captions, text_vectors(captions, encoder)
+
+
+def mixed(photos, count):
+    """Each is a real photo moved part of the way to two others, plus noise with the photos' own covariance, so that it
+    is about as far from its nearest neighbours as real photos are from theirs."""
     random, spread = np.random.default_rng(0), np.linalg.cholesky(np.cov(photos.T) + 1e-9 * np.eye(photos.shape[1]))
     vectors, mean = np.empty((count, photos.shape[1]), np.float16), photos.mean(0)
     for part in np.array_split(vectors, -(-count // 50_000)):
         first, second, third = (photos[random.integers(len(photos), size=len(part))] - mean for _ in range(3))
         noise = random.standard_normal(part.shape, np.float32) @ spread.T.astype(np.float32)
         part[:] = unit(mean + 0.75 * first + 0.3 * second + 0.3 * third + 0.5 * noise)
-    return vectors, captions, text_vectors(captions, encoder)
+    return vectors
 
 
 def records(vectors, start=0):

@@ -10,7 +10,7 @@ from crosslens import Index, load_model
 from crosslens.exporter.datasets import read_dataset
 from crosslens.features import image_features, text_vectors
 from crosslens.identity import ModelId
-from crosslens.ingest.writer import Writer, tagged
+from crosslens.ingest.writer import Writer, derived
 from crosslens.query.ranking import Page, keyword_condition, rank
 from crosslens.store.record import Record
 from crosslens.training import evaluate, train
@@ -26,7 +26,7 @@ def hybrid(dev, scratch):
     data, features = image_features(read_dataset(dev), model.encoder)
     vectors = text_vectors([caption for captions in data.captions for caption in captions], model.encoder)
     store, identity = Index(scratch / "hybrid").store, ModelId(model.encoder.id, model.tagger.id)
-    store.create(identity, model.tagger.pack())
+    store.create(identity, {model.tagger.id: model.tagger.pack()})
     stored = [
         Record(image, path=image, features=vector, fields={"caption": captions[1:]})
         for image, vector, captions in zip(data.images, features, data.captions, strict=True)
@@ -35,7 +35,7 @@ def hybrid(dev, scratch):
     firsts = vectors[np.cumsum([0, *map(len, data.captions)])[:-1]]
     for name, condition in {"with exact matches first": keyword_condition, "by cosine alone": lambda _: None}.items():
         best = [
-            rank(store, identity.encoder, vector, (), condition(captions[0]), Page(1))[0].id
+            rank(store, identity, vector, (), condition(captions[0]), Page(1))[0].id
             for vector, captions in zip(firsts, data.captions, strict=True)
         ]
         row(f"Search {name}", f"recall@1 {100 * np.mean(np.array(best) == data.images):.1f}")
@@ -46,7 +46,7 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--skip-fp32", action="store_true", help="it takes most of the time")
     arguments = options.parse_args()
-    dev, words = arguments.data / "dev.csv", arguments.data / "dev-words.jsonl"
+    dev, words = arguments.data / "flickr8k/dev.csv", arguments.data / "flickr8k/dev-words.jsonl"
     for precision in ["int8"] if arguments.skip_fp32 else ["int8", "fp32"]:
         for direction, scores in evaluate(dev, precision=precision, only="search").items():
             row(f"{precision}, {direction}", *percent(scores))
@@ -55,14 +55,16 @@ if __name__ == "__main__":
         scratch = Path(name)
         batch = hybrid(dev, scratch)
         for route in ("nearest", "learned"):
-            report = train(arguments.data / "train.csv", scratch / route, tagger=route)
+            report = train(arguments.data / "flickr8k/train.csv", scratch / route, recipe="artm", tagger=route)
             scores = evaluate(dev, model=scratch / route, words=words)
             row(f"Tags, {route}", *percent(scores["tags"]))
             row(f"Illustration, {route}", *percent(scores["illustration"]))
         for kind in ("artm", "plsa"):
             row(kind, *(f"{measure} {value:.4g}" for measure, value in report[kind].items()))
-        again = timed(*CROSSLENS, "train", arguments.data / "train.csv", "--out", scratch / "again")
+        again = timed(
+            *CROSSLENS, "train", arguments.data / "flickr8k/train.csv", "--out", scratch / "again", "--recipe", "artm"
+        )
         row("Training again, with the features cached", f"{again.seconds:.1f} s", f"{again.megabytes:.0f} MB")
         tagger = load_model(scratch / "learned").tagger
-        seconds = np.median([stopwatch(tagged, batch, tagger)[0] for _ in range(20)]) / len(batch)
+        seconds = np.median([stopwatch(derived, batch, tagger)[0] for _ in range(20)]) / len(batch)
         row("The learned tagger, for one image", f"{1000 * seconds:.2f} ms")

@@ -87,7 +87,9 @@ if __name__ == "__main__":
     opened = load_model()
     assert opened.tagger  # built before the clock starts
     with Server(arguments.server, heap="2g") as server, tempfile.TemporaryDirectory() as name:
-        rates(sorted((arguments.data / "dev").iterdir())[: arguments.photos], f"{server.url}/photos", Path(name))
+        rates(
+            sorted((arguments.data / "flickr8k/dev").iterdir())[: arguments.photos], f"{server.url}/photos", Path(name)
+        )
         store, model = Index(url := f"{server.url}/vectors").store, ModelId(opened.encoder.id)
         store.create(model)
         seconds, refused = stopwatch(lambda: [store.upsert(batch, model) for batch in batches(records(vectors), 500)])

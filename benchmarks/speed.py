@@ -14,7 +14,7 @@ from PIL import Image, ImageChops
 
 from crosslens import Index, load_model
 from crosslens.identity import ModelId
-from crosslens.ingest.writer import Writer, tagged
+from crosslens.ingest.writer import Writer, derived
 
 PEER = [sys.executable, Path(__file__).with_name("peers.py")]
 QUERY = "a dog in the snow"
@@ -51,7 +51,7 @@ def searching(data, model, scratch):
     vectors = collection(data, 10_000)[0]
     np.save(scratch / "saved.npy", vectors.astype(np.float32))
     index, identity = Index(scratch / "search.index"), ModelId(model.encoder.id, model.tagger.id)
-    index.store.create(identity, model.tagger.pack())
+    index.store.create(identity, {model.tagger.id: model.tagger.pack()})
     Writer(index.store, identity).upsert(list(records(vectors)))
     ours = median_run(5, *CROSSLENS, "search", QUERY, "--index", index.store.name)
     theirs = median_run(3, *PEER, "search", scratch / "saved.npy", QUERY)
@@ -82,7 +82,7 @@ if __name__ == "__main__":
     options.add_argument("--small", type=int, default=500, help="how many 224 px JPEGs")
     options.add_argument("--large", type=int, default=120, help="how many 12 MP JPEGs")
     arguments = options.parse_args()
-    photos, model = sorted((arguments.data / "dev").iterdir()), load_model()
+    photos, model = sorted((arguments.data / "flickr8k/dev").iterdir()), load_model()
     snapshot_download(MODEL, revision=REVISION)
     assert model.tagger  # like the peer's export, built before the clock starts
     with tempfile.TemporaryDirectory() as name:
@@ -91,7 +91,7 @@ if __name__ == "__main__":
         row("", "crosslens", "peer", "ratio")
         batch = searching(arguments.data, model, scratch)
         per_image = indexing("224 px JPEGs", folder_of(photos[: arguments.small], scratch / "small"), scratch)
-        tagging = float(np.median([stopwatch(tagged, batch, model.tagger)[0] for _ in range(20)])) / len(batch)
+        tagging = float(np.median([stopwatch(derived, batch, model.tagger)[0] for _ in range(20)])) / len(batch)
         row("  tagging's share, %", 100 * tagging / per_image, "", "")
         tenth = folder_of(photos[: arguments.small // 10], scratch / "tenth")
         row(

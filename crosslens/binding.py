@@ -1,15 +1,16 @@
 """Keeps an index and its model together, so that vectors of two models never meet."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from crosslens.catalog import PathLike, load_model, model_of_index
 from crosslens.errors import ModelChangedError, ModelError, StoreError
 from crosslens.identity import ModelId
-from crosslens.ingest.writer import Writer
+from crosslens.ingest.writer import Writer, head_of, parts_of
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger, graph_id
 from crosslens.model.tower import Precision
-from crosslens.store.protocol import Store
+from crosslens.store.protocol import Parts, Store
 
 
 class Binding:
@@ -21,7 +22,7 @@ class Binding:
         self._store, self._chosen, self._precision, self._vocabulary = store, chosen, precision, vocabulary
         self._model = chosen if isinstance(chosen, Model) else None
         self._writer: Writer | None = None
-        self._verified = False
+        self._searching: Model | None = None
 
     @property
     def is_chosen(self) -> bool:
@@ -33,45 +34,54 @@ class Binding:
         return stored
 
     def model(self, stored: ModelId | None) -> Model:
+        if stored and not self._chosen and not (self._model and self._model.encoder_id == stored.encoder):
+            self._model = model_of_index(stored.encoder, self._precision, self._vocabulary)
         if not self._model:
-            if stored and not self._chosen:
-                self._model = model_of_index(stored.encoder, self._precision, self._vocabulary)
-            else:
-                assert not isinstance(self._chosen, Model)
-                self._model = load_model(self._chosen, precision=self._precision, vocabulary=self._vocabulary)
-        if stored and stored.encoder != self._model.encoder.id:
+            assert not isinstance(self._chosen, Model)
+            self._model = load_model(self._chosen, precision=self._precision, vocabulary=self._vocabulary)
+        if stored and stored.encoder != self._model.encoder_id:
             raise ModelError(
                 f"The index {self._store.name} was built with another model, {stored.encoder}, not "
-                f"{self._model.encoder.id}. Leave out --model, or choose another --index."
+                f"{self._model.encoder_id}. Leave out --model, or migrate with: crosslens apply MODEL --reembed"
             )
         return self._model
 
     def for_queries(self) -> Model:
-        """Checked against the index once. After that the store checks each query for itself, at no cost."""
-        if not self._verified or not self._model:
-            self._model, self._verified = self.model(self.stored()), True
-        return self._model
+        """With the index's head. Checked once: after that the store checks each query for itself, at no cost."""
+        if not (searching := self._searching):
+            model = self.model(stored := self.stored())
+            if model.head and model.head.id != stored.head:
+                raise ModelError(f"The index {self._store.name} doesn't have this model's head. Use 'crosslens apply'.")
+            searching = self._searching = replace(model, head=head_of(self._store, stored))
+        return searching
+
+    def forget(self) -> None:
+        """The index has been given another model."""
+        self._searching = None
 
     def for_writes(self, stored: ModelId | None) -> Model:
         model = self.model(stored)
         source = model.tagger_source
-        if stored and stored.tagger and not source.is_default and graph_id(stored.tagger) != graph_id(source.id()):
+        other_tagger = stored and stored.tagger and not source.is_default
+        if stored and (
+            (other_tagger and graph_id(stored.tagger or "") != graph_id(source.id()))
+            or (model.head and model.head.id != stored.head)
+        ):
             raise ModelError(
                 f"The index {self._store.name} has another tagger. Change it with 'crosslens apply', "
                 "or leave out --model and --vocabulary to keep it."
             )
         return model
 
-    def first_model(self, model: Model) -> tuple[ModelId, bytes | None]:
+    def first_model(self, model: Model) -> tuple[ModelId, Parts]:
         """What a new index starts with. It has no tagger yet if that would hold the first images up."""
-        tagger = model.tagger if model.tagger_source.is_ready() else None
-        return ModelId(model.encoder.id, tagger.id if tagger else None), tagger.pack() if tagger else None
+        return parts_of(model.encoder.id, model.tagger if model.tagger_source.is_ready() else None, model.head)
 
     def writer(self) -> Writer:
-        """For the index as it is now. It keeps its tagger loaded from one run to the next."""
+        """For the index as it is now. It keeps its tagger and head loaded from one run to the next."""
         stored = self.stored()
-        self._writer = self._writer or Writer(self._store, stored)
-        self._writer.model = stored
+        if not self._writer or self._writer.model != stored:
+            self._writer = Writer(self._store, stored)
         return self._writer
 
     def tagger(self) -> Tagger | None:
@@ -82,10 +92,10 @@ class Binding:
         if not self._store.model():
             return
         writer = self.writer()
-        if not writer.model.tagger:
-            model = self.model(writer.model)
-            if not (wait or model.tagger_source.is_ready()):
-                return
-            with suppress(ModelChangedError):  # another writer gave it a tagger meanwhile
-                writer.apply(model.tagger)
-        self.writer().tag_the_rest()
+        if writer.model.tagger:
+            writer.tag_the_rest()
+            return
+        model = self.model(writer.model)
+        if model.tagger_source.is_ready() or (wait and model.encoder.reads_text):
+            with suppress(ModelChangedError):  # another writer gave it a tagger meanwhile, and tags it all
+                writer.apply(model.tagger, None)

@@ -41,7 +41,7 @@ def build_whole(folder: Path, build: Callable[[Path], None]) -> None:
     partial.mkdir(parents=True)
     try:
         build(partial)
-        for file in partial.iterdir():
+        for file in filter(Path.is_file, partial.rglob("*")):
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
         shutil.rmtree(folder, ignore_errors=True)

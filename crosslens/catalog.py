@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -11,14 +13,17 @@ from crosslens.exporter.vocabulary import Vocabulary, built_in, read_vocabulary
 from crosslens.identity import EncoderId
 from crosslens.model import manifest
 from crosslens.model.encoder import Encoder
+from crosslens.model.head import Head
 from crosslens.model.manifest import Manifest
 from crosslens.model.model import Model, TaggerSource
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
 
 PathLike = str | os.PathLike[str]
+Finder = Callable[[EncoderId], Encoder]
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
+READY_FEATURES = "ready features"  # the name of the encoder of a model that was trained on an .npz
 _PINNED = {
     DEFAULT_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
@@ -31,7 +36,7 @@ _TAGGER_BUILD = 1
 def load_model(
     model: PathLike | None = None, *, precision: Precision = "int8", vocabulary: PathLike | None = None
 ) -> Model:
-    """Open a hub name, a folder with a SigLIP checkpoint, or a crosslens model folder.
+    """Open a hub name, a folder with a checkpoint, or a crosslens model folder.
 
     precision: "int8" is the tuned path; "fp32" gives the checkpoint's own vectors.
     vocabulary: a file of tags to use in place of the built-in ones.
@@ -39,38 +44,59 @@ def load_model(
     words = _read(vocabulary)
     name = os.fspath(model or DEFAULT_MODEL)
     folder = _model_folder(name, _PINNED.get(name))
-    if (described := Manifest.read(folder)).inputs:
-        encoder = Encoder(folder, precision)
-        return Model(encoder, _zero_shot(encoder, words))
+    described = Manifest.read(folder)
+    own = folder if described.inputs else folder / manifest.ENCODER
+    find = _finder(precision, Encoder(own, precision) if own.is_dir() else None)
+    if described.inputs:
+        return Model(described.encoder, find, _zero_shot(described.encoder, find, words))
     if words:
         raise InputError(f"The trained model {folder} has its own tags. Give either it or a vocabulary.")
-    return Model(_find_encoder(described.encoder, precision), TaggerSource.of(Tagger.read(folder)))
+    has_tags = described.encoder.name != READY_FEATURES
+    tagger = TaggerSource.of(Tagger.read(folder)) if has_tags else _zero_shot(described.encoder, find, None)
+    return Model(described.encoder, find, tagger, described.head and Head(folder / manifest.HEAD, described.head))
 
 
 def model_of_index(wanted: EncoderId, precision: Precision, vocabulary: PathLike | None) -> Model:
-    words = _read(vocabulary)
-    encoder = _find_encoder(wanted, precision)
-    return Model(encoder, _zero_shot(encoder, words))
+    find = _finder(precision, None)
+    return Model(wanted, find, _zero_shot(wanted, find, _read(vocabulary)))
+
+
+def built(name: str, key: str, build: Callable[[Path], None]) -> Path:
+    """The folder of the cache that `build` fills for this key."""
+    digest = hashlib.sha256(os.fsencode(key)).hexdigest()[:12]
+    return build_once(_encoders() / f"{Path(name).name[:60]}-{digest}", build)
+
+
+def checkpoint_of(name: str, revision: str | None = None) -> Path:
+    """A local folder, or the hub's snapshot."""
+    from crosslens.exporter.hub import download
+
+    local = Path(name).expanduser().resolve()
+    return local if local.is_dir() else download(name, revision or _PINNED.get(name))
+
+
+def state_of(path: Path) -> str:
+    """Changes when a file, or a file in a folder, does."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return repr([path, *((file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
 
 
 def _read(vocabulary: PathLike | None) -> Vocabulary | None:
     return read_vocabulary(Path(vocabulary).expanduser()) if vocabulary else None
 
 
-def _zero_shot(encoder: Encoder, own: Vocabulary | None) -> TaggerSource:
+def _zero_shot(encoder: EncoderId, find: Finder, own: Vocabulary | None) -> TaggerSource:
     vocabulary = cache(lambda: own or built_in())
 
     def folder() -> Path:
-        key = f"{_TAGGER_BUILD} {encoder.id.sha256} {vocabulary().sha256}"
+        key = f"{_TAGGER_BUILD} {encoder.sha256} {vocabulary().sha256}"
         return cache_folder() / "taggers" / hashlib.sha256(key.encode()).hexdigest()[:12]
 
     def build(partial: Path) -> None:
         from crosslens.exporter.zero_shot import zero_shot_tagger
 
-        name = "own vocabulary" if own else "built-in vocabulary"
-        zero_shot_tagger(folder().name, name, vocabulary(), lambda texts: encoder.embed_texts(texts, True)).write(
-            partial
-        )
+        name, embed = "own vocabulary" if own else "built-in vocabulary", find(encoder).embed_texts
+        zero_shot_tagger(folder().name, name, vocabulary(), lambda texts: embed(texts, True)).write(partial)
 
     return TaggerSource(
         id=lambda: folder().name,
@@ -80,11 +106,26 @@ def _zero_shot(encoder: Encoder, own: Vocabulary | None) -> TaggerSource:
     )
 
 
+def _finder(precision: Precision, own: Encoder | None) -> Finder:
+    if own and not own.folder.is_relative_to(_encoders()):
+        with suppress(OSError):  # so that an index made with this folder finds it again without --model
+            _encoders().mkdir(parents=True, exist_ok=True)
+            _signpost(own.id).write_bytes(os.fsencode(own.folder))
+    return cache(lambda wanted: own if own and own.id == wanted else _find_encoder(wanted, precision))
+
+
 def _find_encoder(wanted: EncoderId, precision: Precision) -> Encoder:
     """The very encoder that an index or a trained model was made with."""
-    for file in _encoders().glob(f"*/{manifest.FILE}"):
-        if file.parent.suffix != PARTIAL and Manifest.read(file.parent).encoder == wanted:
-            return Encoder(file.parent, precision)
+    if wanted.name == READY_FEATURES:
+        raise ModelError("This model was trained on ready features, and can't read images or texts. Give it an .npz.")
+    folders = [file.parent for file in _encoders().glob(f"*/{manifest.FILE}") if file.parent.suffix != PARTIAL]
+    with suppress(OSError):
+        folders.append(Path(os.fsdecode(_signpost(wanted).read_bytes())))
+    for folder in folders:
+        if (folder / manifest.FILE).exists() and Manifest.read(folder).encoder == wanted:
+            return Encoder(folder, precision)
+    if wanted.name.endswith(manifest.FINE_TUNED):
+        raise ModelError(f"The encoder {wanted} isn't on this machine. Give its trained model's folder with --model.")
     encoder = Encoder(_model_folder(wanted.name, wanted.revision), precision)
     if encoder.id != wanted:
         raise ModelError(f"The model {wanted} has changed and is now {encoder.id}. Give the original with --model.")
@@ -95,25 +136,21 @@ def _encoders() -> Path:
     return cache_folder() / f"encoders-{_ENCODER_BUILD}"
 
 
+def _signpost(encoder: EncoderId) -> Path:
+    return _encoders() / f"{encoder.sha256[:16]}.path"
+
+
 def _model_folder(name: str, revision: str | None) -> Path:
     local = Path(name).expanduser().resolve()
     if (local / manifest.FILE).exists():
         return local
-    if local.is_dir():
-        key = repr([local, *((file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(local.iterdir()))])
-    elif name.startswith((".", "~")) or os.path.isabs(name) or name.count("/") != 1:
+    if not local.is_dir() and (name.startswith((".", "~")) or os.path.isabs(name) or name.count("/") != 1):
         raise ModelError(f"There is no model folder {name}. Give a folder, or a hub name such as {DEFAULT_MODEL}.")
-    else:
-        key = f"{name}@{revision}"
 
     def build(folder: Path) -> None:
         from crosslens.exporter.encoder import export_encoder
-        from crosslens.exporter.hub import download
 
-        if local.is_dir():
-            export_encoder(local, str(local), None, folder)
-        else:
-            snapshot = download(name, revision)
-            export_encoder(snapshot, name, snapshot.name, folder)
+        source = checkpoint_of(name, revision)
+        export_encoder(source, *((str(local), None) if local.is_dir() else (name, source.name)), folder)
 
-    return build_once(_encoders() / f"{local.name}-{hashlib.sha256(os.fsencode(key)).hexdigest()[:12]}", build)
+    return built(local.name, state_of(local) if local.is_dir() else f"{name}@{revision}", build)

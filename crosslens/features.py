@@ -23,34 +23,38 @@ from crosslens.model.encoder import Encoder, TextEncoder
 from crosslens.parallel import parallel_map
 from crosslens.progress import progress
 from crosslens.store.database import Database
-from crosslens.store.sql import IN_LIST
 from crosslens.store.embedded import EmbeddedStore
 from crosslens.store.protocol import batches
+from crosslens.store.record import Record
+from crosslens.store.sql import IN_LIST
 from crosslens.tables import examples
 
 
-def image_features(data: Dataset, encoder: Encoder) -> tuple[Dataset, Array]:
-    """The data less any images that can't be read, and the features of the rest. The cache is an index."""
-    store, model = EmbeddedStore(_folder(encoder) / "images"), ModelId(encoder.id)
-    ids = [hashlib.sha256(os.fsencode(path)).hexdigest()[:32] for path in data.images]
-    try:
-        store.create(model)
+def embed_files(paths: Sequence[str], encoder: Encoder) -> tuple[dict[str, Record], dict[str, str]]:
+    """By path: the hash and features of each readable file, and the fault of each other. The cache is an index."""
+    ids = {hashlib.sha256(os.fsencode(path)).hexdigest()[:32]: path for path in paths}
+    with closing(EmbeddedStore(_folder(encoder) / "images")) as store:
+        store.create(model := ModelId(encoder.id))
         pipeline = Pipeline(store, lambda: (encoder, Writer(store, model)))
-        items = [Item(id, path, version=file_version(os.stat(path))) for id, path in zip(ids, data.images, strict=True)]
-        pipeline.run(items, len(items))
-        found = {
-            id: each.features for batch in batches(ids, 4096) for id, each in store.lookup(batch, ["features"]).items()
-        }
-    finally:
-        store.close()
-    if unreadable := {each.path: each.reason for each in pipeline.report.skipped}:
+        pipeline.run([Item(id, path, version=file_version(os.stat(path))) for id, path in ids.items()], len(ids))
+        records = [
+            each for batch in batches(ids, 4096) for each in store.lookup(batch, ["sha256", "features"]).values()
+        ]
+    unreadable = {each.path: each.reason for each in pipeline.report.skipped}
+    return {ids[each.id]: each for each in records if ids[each.id] not in unreadable}, unreadable
+
+
+def image_features(data: Dataset, encoder: Encoder) -> tuple[Dataset, Array]:
+    """The data less any images that can't be read, and the features of the rest."""
+    found, unreadable = embed_files(data.images, encoder)
+    if unreadable:
         listed = examples([f"{os.path.basename(path)}: {why}" for path, why in unreadable.items()])
-        message = f"{len(unreadable)} of the {len(ids)} images in {data.name} can't be read ({listed})."
-        if 2 * len(unreadable) > len(ids):
+        message = f"{len(unreadable)} of the {len(data.images)} images in {data.name} can't be read ({listed})."
+        if 2 * len(unreadable) > len(data.images):
             raise InputError(f"{message} Fix or remove them.")
         logging.getLogger("crosslens").warning("%s Going on without them.", message)
-    kept = [number for number, path in enumerate(data.images) if path not in unreadable]
-    return data.subset(kept), unit(np.array([found[ids[number]] for number in kept]))
+    data = data.subset([number for number, path in enumerate(data.images) if path in found])
+    return data, unit(np.array([found[path].features for path in data.images]))
 
 
 def text_vectors(texts: Sequence[str], encoder: TextEncoder) -> Array:

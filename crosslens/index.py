@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
+import numpy as np
 import platformdirs
 
+from crosslens.arrays import best_by_cosine, unit
 from crosslens.binding import Binding
 from crosslens.catalog import PathLike
-from crosslens.errors import InputError, StoreError
+from crosslens.errors import InputError, ModelChangedError, StoreError
 from crosslens.ingest.copying import copy_index
 from crosslens.ingest.folders import FolderSync, resolve
 from crosslens.ingest.items import Item, Report
 from crosslens.ingest.metadata import read_metadata
 from crosslens.ingest.pipeline import Pipeline
 from crosslens.ingest.writer import Writer, untagged
-from crosslens.model.encoder import Encoder
+from crosslens.model.encoder import Encoder, embed_texts
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
 from crosslens.query.counts import Counts, TopicSummary, count_labels, find_topic, list_topics
+from crosslens.query.description import Description, captions
+from crosslens.query.explanation import Concept, explain
 from crosslens.query.filters import Filters, check_ranges, conditions, several
 from crosslens.query.illustration import Illustration, illustrate
 from crosslens.query.ranking import WINDOW, Hit, Page, keyword_condition, rank
@@ -37,6 +42,8 @@ if TYPE_CHECKING:
     from crosslens.ingest.enrich import Enricher
     from crosslens.model.images import ImageLike
     from crosslens.store.server.store import ServerStore
+
+T = TypeVar("T")
 
 
 def open_store(target: PathLike | None, options: ServerOptions) -> Store:
@@ -144,10 +151,59 @@ class Index:
         keywords: whether exact matches in file names, fields and tags come first.
         """
         check_query(text, image)
-        page, where = Page(k, offset, min_score, collapse), self._where(filters)
-        encoder = self.binding.for_queries().encoder
-        vector = query_vector(encoder, text, image, several(exclude))
-        return rank(self.store, encoder.id, vector, where, keyword_condition(text) if keywords else None, page)
+        page, exact = Page(k, offset, min_score, collapse), keyword_condition(text) if keywords else None
+
+        def search(model: Model) -> list[Hit]:
+            where, vector = self._where(filters), query_vector(model, text, image, several(exclude))
+            return rank(self.store, model.id, vector, where, exact, page)
+
+        return self.querying(search)
+
+    def explain(
+        self, hits: Sequence[Hit | str], text: str | None = None, *, image: ImageLike | None = None
+    ) -> list[list[Concept]]:
+        """For each hit or id, the concepts that it shares with the text, or else with the example image."""
+        check_query(text, image)
+        ids = [hit if isinstance(hit, str) else hit.id for hit in hits]
+        model, found = self.current_model(), self.store.lookup(ids, ["features"])
+        if not found:
+            return [[] for _ in ids]
+        if by_text := bool(text and text.strip()):
+            query = embed_texts(model.text_encoder, [text or ""])
+        else:
+            assert image is not None
+            query = model.encoder.embed_images([image])
+        features = unit(np.array([record.features for record in found.values()]))
+        shared = explain(model, self.binding.tagger(), "text" if by_text else "image", query, features)
+        by_id = dict(zip(found, shared, strict=True))
+        return [by_id.get(id, []) for id in ids]
+
+    def describe(self, image: ImageLike, k: int = 5, texts: Iterable[str] | None = None) -> list[Description]:
+        """The texts nearest to an image, best first: of these, or else of the index's captions."""
+        from crosslens.features import text_vectors
+
+        own = texts is None or (not self.binding.is_chosen and self.store.model())
+        model = self.current_model() if own else self.binding.model(None)
+        listed = captions(self.store) if texts is None else list(dict.fromkeys(filter(str.strip, several(texts))))
+        if not listed:
+            raise InputError("There are no texts to rank. Give some with --texts, or index captions with --metadata.")
+        k, (vector,) = Page(k).k, model.embed_images([image])
+        vectors = model.vectors("text", text_vectors(listed, model.text_encoder))
+        return [Description(listed[place], score) for place, score in best_by_cosine(vectors, vector, k)]
+
+    def querying(self, ask: Callable[[Model], T]) -> T:
+        """Asks again if the index has been given another model."""
+        try:
+            return ask(self.binding.for_queries())
+        except ModelChangedError:
+            self.binding.forget()
+            return ask(self.binding.for_queries())
+
+    def current_model(self) -> Model:
+        """The model whose vectors the index holds now."""
+        if self.binding.for_queries().id != replace(self.binding.stored(), tagger=None):
+            self.binding.forget()
+        return self.binding.for_queries()
 
     def counts(self, text: str | None = None, k: int = WINDOW, **search: Any) -> Counts:
         """How often each tag and topic occurs among the top `k` results of a search with these arguments."""
@@ -164,15 +220,16 @@ class Index:
     ) -> dict[str, Any]:
         """The `knn` clause of this search, for a request of the app's own."""
         check_query(text, image)
-        server, where, encoder = self.server("A knn clause"), self._where(filters), self.binding.for_queries().encoder
-        return server.knn(Query(encoder.id, query_vector(encoder, text, image, several(exclude)), Page(k).k), where)
+        server, where, model = self.server("A knn clause"), self._where(filters), self.current_model()
+        vector = query_vector(model, text, image, several(exclude))
+        return server.knn(Query(model.encoder_id, vector, Page(k).k, model.id.head), where)
 
     def illustrate(self, text: str, k: int = 5, **filters: Unpack[Filters]) -> list[Illustration]:
         """An image for each of the text's main topics, `k` at most."""
         check_query(text, None)
         where, topics = self._where(filters), self._with_topics().topics
         assert topics
-        return illustrate(self.store, self.binding.for_queries().encoder, topics, text, Page(k).k, where)
+        return illustrate(self.store, self.current_model(), topics, text, Page(k).k, where)
 
     def thumbnail(self, id: str) -> bytes | None:
         """A JPEG of at most 160 pixels a side."""
@@ -186,6 +243,7 @@ class Index:
             "images": self.store.count(),
             "model": stored.encoder.name,
             "index": self.store.name,
+            "head": head.name if (head := self.binding.writer().head) else None,
             "tagger": tagger.name if tagger else None,
             "topics": len(tagger.topics.names) if tagger and tagger.topics else 0,
             "untagged": self.store.count(untagged(stored)),
@@ -210,14 +268,28 @@ class Index:
         self.binding.finish_tags()
         writer = self.binding.writer()
         assert writer.tagger
-        writer.apply(discover_topics(self.store, writer.tagger, count, seed))
+        writer.apply(discover_topics(self.store, writer.tagger, count, seed), writer.head)
         return self.topics()
 
-    def apply(self, model: PathLike | Model | None = None, *, vocabulary: PathLike | None = None) -> None:
-        """Give the index this model's tagger, or a vocabulary's, from its stored features."""
-        stored = self.binding.stored()
-        tagger = Binding(self.store, model, self._precision, vocabulary).model(stored).tagger
-        self.binding.writer().apply(tagger)
+    def apply(
+        self, model: PathLike | Model | None = None, *, vocabulary: PathLike | None = None, reembed: bool = False
+    ) -> None:
+        """Give the index a model's head and tagger, from its stored features. With neither, go back to no training.
+
+        vocabulary: change only the tags, to these.
+        reembed: allow a model with another encoder, and read every image again for it.
+        """
+        stored, chosen = self.binding.stored(), Binding(self.store, model, self._precision, vocabulary)
+        if reembed and (new := chosen.model(None)).encoder_id != stored.encoder:
+            if self.store.is_server and self.server("").layout.image_field:
+                raise InputError(f"{self.store.name} is enriched in place, and keeps its encoder. Enrich a new index.")
+            from crosslens import migration
+
+            migration.reembed(self.store, stored, new)
+        else:
+            new, writer = chosen.model(stored), self.binding.writer()
+            writer.apply(new.tagger, writer.head if vocabulary else new.head)
+        self.binding.forget()
 
     def copy_to(self, target: Index) -> Report:
         """Copy every image to another index, with its model and without embedding it again."""

@@ -1,4 +1,4 @@
-"""`search` and `illustrate`."""
+"""`search`, `describe` and `illustrate`."""
 
 import os
 import sys
@@ -14,6 +14,7 @@ from crosslens.errors import InputError
 from crosslens.index import Index
 from crosslens.progress import on_terminal
 from crosslens.query.counts import Counts, count_labels
+from crosslens.query.explanation import Concept
 from crosslens.query.filters import conditions
 from crosslens.query.ranking import WINDOW, Hit, Page
 from crosslens.query.vector import check_query, query_vector
@@ -36,6 +37,7 @@ from crosslens.tables import read_text
 @click.option("--paths", "form", flag_value="paths", help="Print bare paths: the default in a pipe.")
 @click.option("-0", "--null", "form", flag_value="null", help="Print paths that end in NUL, for xargs -0.")
 @click.option("--counts", is_flag=True, help="Print how often each tag and topic occurs among the results.")
+@click.option("--explain", is_flag=True, help="Show the concepts that the query and each result share.")
 @click.option("--kibana", metavar="URL", help="Print a link that opens the results in Discover.")
 @options.model
 @options.with_index
@@ -50,6 +52,7 @@ def search(
     as_json: bool,
     form: str | None,
     counts: bool,
+    explain: bool,
     kibana: str | None,
     **query: Any,
 ) -> None:
@@ -70,6 +73,8 @@ def search(
         output.json_lines([{"url": link}]) if as_json else click.echo(link)
     elif counts:
         _print_counts(count_labels(hits), as_json)
+    elif explain and hits:
+        _print_explained(hits, index.explain(hits, text, image=query["image"]), as_json)
     else:
         _print_hits(hits, "json" if as_json else form or ("table" if sys.stdout.isatty() else "paths"))
     if folders and on_terminal() and not index.binding.stored().tagger:
@@ -87,7 +92,7 @@ def _catch_up(index: Index, folders: tuple[str, ...], text: str | None, query: d
             )
     conditions(filters)
     if query["image"] or len(" ".join([text or "", *query["exclude"]]).encode()) > 60:  # a token is a byte or more
-        query_vector(index.binding.model(index.store.model()).encoder, text, query["image"], query["exclude"])
+        query_vector(index.binding.model(index.store.model()), text, query["image"], query["exclude"])
     report = index.add(folders, tag=False)
     output.note_skipped(report)
     if not (report.added or report.updated or report.moved or report.unchanged):
@@ -109,6 +114,23 @@ def _print_hits(hits: list[Hit], form: str) -> None:
             click.echo(f"{name}\0" if form == "null" else f"{output.printable(name)}\n", nl=False)
 
 
+def _print_explained(hits: list[Hit], shared: list[list[Concept]], as_json: bool) -> None:
+    def bar(weight: float) -> str:
+        return f"{'█' * round(10 * weight):·<10} {weight:.2f}"
+
+    for hit, concepts in zip(hits, shared, strict=True):
+        if as_json:
+            output.json_lines([asdict(hit) | {"concepts": list(map(asdict, concepts))}])
+            continue
+        click.secho(
+            output.printable(f"{hit.score:.3f}  {_short(hit.path or hit.id)}{'  (exact)' * hit.exact}"), bold=True
+        )
+        for each in concepts:
+            click.echo(output.printable(f"       query {bar(each.query)}  image {bar(each.image)}  {each.name}"))
+        if not concepts:
+            click.echo("       no concept in common")
+
+
 def _short(path: str) -> str:
     return path.removeprefix(os.getcwd() + os.sep)
 
@@ -120,6 +142,19 @@ def _print_counts(counts: Counts, as_json: bool) -> None:
     output.note(f"Among {counts.images} results:")
     for heading, counted in (("tag", counts.tags), ("topic", counts.topics)):
         output.table(("images", heading), [(count, name) for name, count in list(counted.items())[:20]])
+
+
+@click.command()
+@click.argument("image")
+@click.option("--texts", metavar="FILE", help="The texts to rank, one on each line. Default: the index's captions.")
+@click.option("-k", default=5, help="How many texts. Default: 5.")
+@options.as_json
+@options.model
+@options.with_index
+def describe(index: Index, image: str, texts: str | None, k: int, as_json: bool) -> None:
+    """Find the texts that describe IMAGE best."""
+    found = index.describe(image, k, read_text(Path(texts)).splitlines() if texts else None)
+    output.json_lines(found) if as_json else output.table(("score", "text"), [(d.score, d.text) for d in found])
 
 
 @click.command()

@@ -28,14 +28,16 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
 
     The tagger is that of --model or --vocabulary, or else the index's, or else the built-in one.
     """
-    from crosslens.exporter.expansion import Expander
-
     paths, failed = list(_expanded(files)), 0
     stored = None if index.binding.is_chosen else index.store.model()
     model = index.binding.model(stored)
     tagger = (stored and index.binding.tagger()) or model.tagger
     tagger.check_count(k)
-    expander = Expander(Path(expand), tagger.words) if expand else None
+    expander = None
+    if expand:
+        from crosslens.exporter.expansion import Expander
+
+        expander = Expander(Path(expand), tagger.words)
 
     def embed(path: str) -> Any:
         try:
@@ -100,13 +102,16 @@ def topics(index: Index, fit: bool, count: int | None, seed: int, csv: IO[str] |
 @click.command()
 @click.argument("folder", required=False, metavar="[MODEL]")
 @click.option("--vocabulary", "words", metavar="FILE", help="Tag with these words, in place of a trained MODEL.")
-@click.option("--built-in", is_flag=True, help="Go back to the built-in tags.")
+@click.option("--built-in", is_flag=True, help="Go back to no training, and the built-in tags.")
+@click.option("--reembed", is_flag=True, help="Migrate to a MODEL with another encoder, by reading every image again.")
 @options.as_json
 @options.with_index
-def apply(index: Index, folder: str | None, words: str | None, built_in: bool, as_json: bool) -> None:
-    """Give the index MODEL's tags and topics, from its stored features. No image is read, and searches go on."""
+def apply(index: Index, folder: str | None, words: str | None, built_in: bool, reembed: bool, as_json: bool) -> None:
+    """Give the index MODEL's search and tags, from its stored features. Searches go on meanwhile."""
     if sum(map(bool, (folder, words, built_in))) != 1:
         raise InputError("Give one of a MODEL folder, --vocabulary FILE and --built-in.")
-    index.apply(folder, vocabulary=words)
+    index.apply(folder, vocabulary=words, reembed=reembed)
     state = index.status()
-    output.json_lines([state]) if as_json else click.echo(f"{state['images']} images tagged by {state['tagger']}.")
+    output.json_lines([state]) if as_json else click.echo(
+        f"{state['images']} images now use {folder or state['tagger']}."
+    )

@@ -1,16 +1,29 @@
 """`train`, `eval` and `export`."""
 
+import os
 from typing import Any
 
 import click
 
 from crosslens.cli import options, output
 
+_text_encoder = click.option(
+    "--text-encoder", metavar="NAME|FILE", help="tfidf, word2vec, fasttext, a file of word vectors, or a BERT."
+)
+
 
 @click.command()
 @click.argument("data")
 @click.option("--out", required=True, metavar="DIR", help="The model folder to write.")
-@click.option("--recipe", type=click.Choice(["auto", "artm"]), default="auto", help="auto is artm.")
+@click.option(
+    "--recipe",
+    type=click.Choice(["auto", "artm", "cmscr", "stacking", "cca", "dcca"]),
+    default="auto",
+    help="Default: auto, which keeps whatever wins on held-out images.",
+)
+@click.option("--image-encoder", metavar="NAME|DIR", help="A timm network, such as resnet50 or vgg16.")
+@_text_encoder
+@click.option("--fine-tune", type=click.IntRange(1), metavar="EPOCHS", help="Fine-tune the timm network on the labels.")
 @click.option("--topics", type=click.IntRange(2), help="How many. Default: 50, or fewer for few images.")
 @click.option(
     "--tagger",
@@ -25,17 +38,25 @@ from crosslens.cli import options, output
 @click.option("--seed", type=click.IntRange(0), default=0, help="Runs with the same seed and data repeat.")
 @options.as_json
 @options.model
-def train(data: str, out: str, recipe: str, as_json: bool, **arguments: Any) -> None:
-    """Learn tags and topics from the captions or labels in DATA."""
+def train(data: str, out: str, as_json: bool, **arguments: Any) -> None:
+    """Learn to search and tag from the captions, labels or features in DATA."""
     from crosslens.training import train
 
     report = train(data, out, **{name: value for name, value in arguments.items() if value is not None})
     if as_json:
         output.json_lines([report])
         return
-    _print_scores("topic model", {name: report[name] for name in ("artm", "plsa")})
-    output.note(f"{report['images']} images, {report['words']} words, {report['topics']} topics.")
-    output.note(f"Use it with: crosslens apply {out}")
+    from crosslens.exporter.heads.report import tables
+
+    for heading, rows in tables(report).items():
+        _print_scores(heading, rows)
+        click.echo()
+    if "kept" in report:
+        output.note(
+            f"Kept {report['kept']}, by {report['held_out']} held-out images, and fitted it to all {report['images']}."
+        )
+    output.note(f"Report: {os.path.join(out, 'report.html')}")
+    output.note(f"Use it with: crosslens {'eval DATA --model' if data.lower().endswith('.npz') else 'apply'} {out}")
 
 
 @click.command("eval")
@@ -53,7 +74,10 @@ def eval_(data: str, as_json: bool, **arguments: Any) -> None:
     if as_json:
         output.json_lines([scores])
         return
-    _print_scores("search", {name: scores.pop(name) for name in ("text_to_image", "image_to_text") if name in scores})
+    _print_scores(
+        "search",
+        {name: scores.pop(name) for name in ("text_to_image", "image_to_text", "label_to_image") if name in scores},
+    )
     for name, row in scores.items():
         _print_scores("", {name: row})
 
@@ -61,14 +85,17 @@ def eval_(data: str, as_json: bool, **arguments: Any) -> None:
 @click.command()
 @click.argument("out", metavar="DIR")
 @click.option("--model", metavar="NAME|DIR", help="A hub name, a checkpoint or a trained model.")
-def export(out: str, model: str | None) -> None:
-    """Write a model to DIR: an encoder as ONNX, for a machine without a network; a trained one's Φ and Θ as CSV."""
+@click.option("--image-encoder", metavar="NAME|DIR", help="A timm network, such as resnet50 or vgg16.")
+@_text_encoder
+@click.option("--data", metavar="DATA", help="Captions for the text encoder to learn from.")
+def export(out: str, **arguments: Any) -> None:
+    """Write an encoder to DIR, for a machine without a network or torch; or a trained model's Φ and Θ as CSV."""
     from crosslens.training import export
 
-    for file in export(out, model):
+    for file in export(out, **arguments):
         click.echo(output.printable(str(file)))
 
 
 def _print_scores(heading: str, rows: dict[str, dict[str, Any]]) -> None:
-    if rows:
-        output.table((heading, *next(iter(rows.values()))), [(name, *row.values()) for name, row in rows.items()])
+    if columns := list(dict.fromkeys(column for row in rows.values() for column in row)):
+        output.table((heading, *columns), [(name, *(row.get(c, "") for c in columns)) for name, row in rows.items()])

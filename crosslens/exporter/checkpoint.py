@@ -32,7 +32,7 @@ class Checkpoint:
         config = self._json("config.json")
         if config.get("model_type") != "siglip":
             raise ModelError(
-                f"{folder} holds a {config.get('model_type')!r} model. Choose a fixed-size SigLIP or SigLIP 2 one."
+                f"{folder} holds a {config.get('model_type')!r} model. Choose a fixed-size SigLIP, or a timm one."
             )
         vision, text = config.get("vision_config", {}), config.get("text_config", {})
         self.vision, self.text = self._sizes(vision), self._sizes(text)

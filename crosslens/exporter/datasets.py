@@ -100,7 +100,9 @@ def _table(file: Path) -> Iterator[Entry]:
             kind: [text for name, value in row.cells.items() if column.fullmatch(name) for text in _texts(value)]
             for kind, column in _COLUMNS.items()
         }
-        texts["words"] = _texts([word for text in texts["words"] for word in re.split("[,;|]", text.lower())])
+        for kind in ("labels", "words"):
+            texts[kind] = _texts([part for text in texts[kind] for part in re.split("[,;|]", text)])
+        texts["words"] = [word.lower() for word in texts["words"]]
         yield row.image, texts
 
 
@@ -140,16 +142,28 @@ def _folder(folder: Path) -> Iterator[Entry]:
         yield image, {"captions": captions, "labels": [*Path(image).relative_to(root).parts[:-1][:1]]}
 
 
+def _feature_labels(labels: Array) -> list[list[str]]:
+    """A label for each row, or a column of 0 and 1 for each label."""
+    if labels.ndim == 2 and labels.shape[1] > 1:
+        return [[f"label {column}" for column in np.flatnonzero(row)] for row in labels]
+    return [[label] for label in labels.ravel().astype(str).tolist()]
+
+
 def _features(file: Path) -> Dataset:
     try:
         with np.load(file) as arrays:
             image, text = arrays["image"].astype(np.float32), arrays["text"].astype(np.float32)
-            labels = [[str(label)] for label in arrays["label"]] if "label" in arrays else [[] for _ in image]
+            labels = _feature_labels(arrays["label"]) if "label" in arrays else [[] for _ in image]
     except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(
             f"Can't read {file} ({reason(error)}). Save the arrays image, text and label in it."
         ) from error
     if image.ndim != 2 or text.ndim != 2 or not 0 < len(image) == len(text) == len(labels):
         raise InputError(f"{file} has image {image.shape} and text {text.shape}. Give each array one row for a pair.")
+    for name, rows in (("image", image), ("text", text)):
+        if len(bad := np.flatnonzero(~np.isfinite(rows).all(1))):
+            raise InputError(
+                f"{file} has NaN or infinity in {len(bad)} rows of {name} ({examples(bad.tolist())}). Drop them."
+            )
     empty: list[list[str]] = [[] for _ in image]
     return Dataset(str(file), [f"row {number}" for number in range(len(image))], empty, labels, empty, image, text)

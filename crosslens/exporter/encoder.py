@@ -9,6 +9,7 @@ import numpy as np
 from crosslens.arrays import Array
 from crosslens.exporter import probes
 from crosslens.exporter.checkpoint import Checkpoint
+from crosslens.exporter.hub import family
 from crosslens.exporter.linear import Channels
 from crosslens.exporter.siglip import Calibration, write_image_tower, write_text_tower
 from crosslens.identity import EncoderId
@@ -25,7 +26,12 @@ _TOKENS = "text_model.embeddings.token_embedding.weight"
 
 
 def export_encoder(source: Path, name: str, revision: str | None, folder: Path) -> None:
-    """Write both towers in both precisions into the empty `folder`."""
+    """Write SigLIP's two towers in both precisions, or a timm network, into the empty `folder`."""
+    if family(source) == "timm":
+        from crosslens.exporter.cnn import Cnn
+
+        Cnn(source).export(name, revision, folder)
+        return
     checkpoint = Checkpoint(source)
     inputs = checkpoint.inputs
     shutil.copyfile(checkpoint.tokenizer_file, folder / "tokenizer.model")
@@ -46,7 +52,7 @@ def _write_tokens(checkpoint: Checkpoint, file: Path) -> None:
 
 
 def _export_tower(checkpoint: Checkpoint, folder: Path, side: str, write: Writer, inputs: Array) -> int:
-    """Write the fp32 graph and an int8 one that agrees with it, merging tokens if it can. Returns the vectors' length."""
+    """Write the fp32 graph and an int8 one that agrees, merging tokens if it can. Returns the vectors' length."""
     exact, tuned = folder / f"{side}.fp32.onnx", folder / f"{side}.int8.onnx"
     write(exact, checkpoint, None, False)
     calibration, vectors = _calibrate(exact, inputs, side)

@@ -10,7 +10,7 @@ import numpy as np
 from crosslens.arrays import Array, unit
 from crosslens.errors import InputError
 from crosslens.exporter.datasets import Dataset
-from crosslens.exporter.metrics import annotation, retrieval
+from crosslens.exporter.metrics import annotation, ranks, retrieval
 from crosslens.model.tagger import Tagger
 from crosslens.model.topics import TOPIC_BONUS, main_topics
 
@@ -28,6 +28,10 @@ def queries(data: Dataset) -> tuple[list[str], Groups]:
     if any(data.captions):
         pairs = [(caption, [image]) for image, captions in enumerate(data.captions) for caption in captions]
         return [caption for caption, _ in pairs], [images for _, images in pairs]
+    return label_queries(data)
+
+
+def label_queries(data: Dataset) -> tuple[list[str], Groups]:
     members = _members(data.labels)
     return list(members), list(members.values())
 
@@ -35,22 +39,21 @@ def queries(data: Dataset) -> tuple[list[str], Groups]:
 def both_ways(images: Array, texts: Array, images_of_text: Groups) -> Scores:
     texts_of_image = _members(images_of_text)
     return {
-        "text_to_image": retrieval(texts, images, images_of_text),
-        "image_to_text": retrieval(images[list(texts_of_image)], texts, list(texts_of_image.values())),
+        "text_to_image": retrieval(ranks(texts, images, images_of_text)),
+        "image_to_text": retrieval(ranks(images[list(texts_of_image)], texts, list(texts_of_image.values()))),
     }
 
 
-def ready_features(data: Dataset) -> Scores:
-    """Features that share a space. Rows with the same label are relevant to each other."""
-    images, texts = data.image_features, data.text_features
-    assert images is not None and texts is not None
+def ready_features(data: Dataset, images: Array, texts: Array) -> Scores:
+    """Rows with a label in common are relevant to each other."""
     if images.shape != texts.shape:
         raise InputError(
             f"The image and text features of {data.name} have {images.shape[1]} and {texts.shape[1]} dimensions, "
-            "so they can't be compared. Give features from one shared space."
+            "so they can't be compared. Give a --model that was trained on such features."
         )
     members = _members(data.labels)
-    return both_ways(unit(images), unit(texts), [members[ls[0]] if ls else [n] for n, ls in enumerate(data.labels)])
+    relevant = [sorted({row}.union(*(members[label] for label in own))) for row, own in enumerate(data.labels)]
+    return both_ways(unit(images), unit(texts), relevant)
 
 
 def tags(tagger: Tagger, features: Array, truth: Sequence[set[str]]) -> dict[str, float]:
@@ -59,7 +62,7 @@ def tags(tagger: Tagger, features: Array, truth: Sequence[set[str]]) -> dict[str
 
 
 def illustration(
-    tagger: Tagger, features: Array, texts: Sequence[str], vectors: Array, owners: Groups
+    tagger: Tagger, features: Array, images: Array, texts: Sequence[str], vectors: Array, owners: Groups
 ) -> dict[str, float]:
     """How often a caption's illustration, out of all the images, is its own image (§8.3).
 
@@ -73,7 +76,7 @@ def illustration(
     right, directions = [], unit(np.sqrt(thetas))
     for text, vector, (own,) in zip(texts, vectors, owners, strict=True):
         theta = tagger.topics.of_text(text)
-        reranked = features @ vector + TOPIC_BONUS * has_topic[theta.argmax()]
+        reranked = images @ vector + TOPIC_BONUS * has_topic[theta.argmax()]
         right.append([theta.any() and scores.argmax() == own for scores in (reranked, directions @ np.sqrt(theta))])
     return dict(zip(("accuracy", "topics_only"), np.mean(right, 0).tolist(), strict=True))
 

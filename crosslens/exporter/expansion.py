@@ -4,32 +4,21 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from crosslens.errors import InputError, needs_extra, reason
 from crosslens.exporter.vocabulary import built_in
+from crosslens.exporter.word_vectors import read_word_vectors
 
-_MOST_VECTORS = 200_000  # such files list the commonest words first, and the rest make poor tags
 _LEAST_COSINE = 0.6
 
 
 class Expander:
     def __init__(self, file: Path, tags: Iterable[str]) -> None:
-        """`file` is in word2vec's format: binary if its name has `.bin`, or else text.
+        """Only the tagger's `tags` and the built-in ones can be added.
 
-        Only the tagger's `tags` and the built-in ones can be added. Raw neighbours are often nothing that a picture
-        could show, and sometimes offensive.
+        Raw neighbours are often nothing that a picture could show, and sometimes offensive.
         """
         self._allowed = {*tags, *built_in().words}
         self._neighbours = cache(self._nearest)
-        with needs_extra("wordvectors"):
-            from gensim.models import KeyedVectors
-        try:
-            self._vectors = KeyedVectors.load_word2vec_format(
-                str(file.absolute()), binary=".bin" in file.suffixes, limit=_MOST_VECTORS
-            )
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(
-                f"Can't read word vectors from {file} ({reason(error)}). Give word2vec's format."
-            ) from error
+        self._vectors = read_word_vectors(file)
 
     def related(self, words: Sequence[str], each: int = 2) -> list[str]:
         """Each word's nearest neighbours that aren't there already."""

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import compose, helper, numpy_helper
 
 from crosslens.arrays import Array
 
 _CONTRIB = {"DynamicQuantizeMatMul", "FastGelu", "FusedMatMul"}  # ONNX Runtime's own operators
+_OPSETS = {"": 20, "ai.onnx.ml": 3, "com.microsoft": 1}
 _PAGE = 4096
 
 
@@ -26,6 +27,7 @@ class Graph:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
+        self.built: dict[Any, str] = {}  # outputs by whatever made them, for those who would make them twice
         self._names = (f"t{number}" for number in itertools.count())
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
@@ -38,6 +40,13 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, results, domain=domain, **attributes))
         return results
 
+    def include(self, model: onnx.ModelProto, x: str, output: int) -> str:
+        """Another exporter's graph, run on `x`."""
+        graph = compose.add_prefix_graph(model.graph, f"{next(self._names)}.")
+        self._nodes += [helper.make_node("Identity", [x], [graph.input[0].name]), *graph.node]
+        self._constants += graph.initializer
+        return str(graph.output[output].name)
+
     def half(self, table: Array) -> str:
         """A float32 constant that is stored as float16."""
         return self("Cast", table.astype(np.float16), to=onnx.TensorProto.FLOAT)
@@ -48,7 +57,7 @@ class Graph:
 
     def serialize(self) -> bytes:
         graph = helper.make_graph(self._nodes, "crosslens", [self._input], self._outputs, self._constants)
-        opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid(*each) for each in _OPSETS.items()]
         serialized: bytes = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
         return serialized
 

@@ -1,7 +1,9 @@
 """Downloads a checkpoint from the Hugging Face hub."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url, snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
@@ -9,21 +11,42 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from crosslens.errors import ModelError, reason
 from crosslens.progress import on_terminal
 
-_FILES = ["config.json", "preprocessor_config.json", "tokenizer_config.json", "*.model", "model*.safetensors"]
+Family = Literal["siglip", "timm", "other"]
+
+_WEIGHTS = ["config.json", "model*.safetensors"]
+_FILES = {
+    "siglip": [*_WEIGHTS, "preprocessor_config.json", "tokenizer_config.json", "*.model"],
+    "timm": _WEIGHTS,
+    "other": [*_WEIGHTS, "tokenizer_config.json", "tokenizer.json"],
+}
+
+
+def family(checkpoint: Path) -> Family:
+    try:
+        config = dict(json.loads((checkpoint / "config.json").read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise ModelError(
+            f"Can't read {checkpoint / 'config.json'} ({reason(error)}). Give a whole checkpoint."
+        ) from error
+    return "siglip" if config.get("model_type") == "siglip" else "timm" if "architecture" in config else "other"
 
 
 def download(name: str, revision: str | None) -> Path:
     """The snapshot's folder, which is named for its commit."""
     if not on_terminal():
         disable_progress_bars()
+
+    def snapshot(patterns: list[str], cached: bool) -> Path:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, local_files_only=cached))
+
     try:
-        with suppress(errors.LocalEntryNotFoundError):
-            cached = Path(snapshot_download(name, revision=revision, allow_patterns=_FILES, local_files_only=True))
-            if all(any(cached.glob(pattern)) for pattern in _FILES):
+        with suppress(errors.LocalEntryNotFoundError, ModelError):
+            cached = snapshot(["config.json"], cached=True)
+            if all(any(cached.glob(pattern)) for pattern in _FILES[family(cached)]):
                 return cached
         # One request without retries, so that a machine with no network hears so at once.
         get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))
-        return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
+        return snapshot(_FILES[family(snapshot(["config.json"], cached=False))], cached=False)
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelError(
             f"{name} is neither a folder nor a model that the hub serves you. Check the name, or set HF_TOKEN."

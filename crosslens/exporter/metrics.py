@@ -6,23 +6,34 @@ import numpy as np
 
 from crosslens.arrays import Array
 
+Groups = Sequence[Sequence[int]] | Sequence[Array]
 
-def retrieval(queries: Array, candidates: Array, relevant: Sequence[Sequence[int]]) -> dict[str, float]:
-    """Mean average precision over the whole ranking, and the share of queries with a relevant result in the top k.
+
+def ranks(queries: Array, candidates: Array, relevant: Groups) -> list[Array]:
+    """For each query, the ascending places, from 1, of its relevant candidates.
 
     queries: (q, d). candidates: (c, d). relevant: for each query, at least one index into the candidates.
     """
-    first, precision = [], []
+    found = []
     for start in range(0, len(queries), 256):
         for scores, wanted in zip(queries[start : start + 256] @ candidates.T, relevant[start:], strict=False):
-            others = np.sort(np.delete(scores, wanted))
-            found = np.arange(1, len(wanted) + 1)
+            others, own = np.sort(np.delete(scores, wanted)), np.sort(scores[np.asarray(wanted)])[::-1]
             # A tie counts against the relevant result, so a model that scores everything alike gets nothing.
-            ranks = found + len(others) - np.searchsorted(others, np.sort(scores[list(wanted)])[::-1])
-            first.append(ranks[0])
-            precision.append(np.mean(found / ranks))
-    recalls = {f"recall@{k}": float(np.mean(np.array(first) <= k)) for k in (1, 5, 10)}
-    return {"map": float(np.mean(precision)), **recalls}
+            found.append(np.arange(1, len(own) + 1) + len(others) - np.searchsorted(others, own))
+    return found
+
+
+def average_precision(places: Array) -> float:
+    return float(np.mean(np.arange(1, len(places) + 1) / places)) if len(places) else 0.0
+
+
+def retrieval(found: Sequence[Array]) -> dict[str, float]:
+    """From `ranks`. MAP at 50 divides by the relevant results within the top 50, as Wang and Shi's does."""
+    return {
+        "map": float(np.mean([average_precision(places) for places in found])),
+        "map@50": float(np.mean([average_precision(places[places <= 50]) for places in found])),
+        **{f"recall@{k}": float(np.mean([places[0] <= k for places in found])) for k in (1, 5, 10)},
+    }
 
 
 def annotation(tags: Sequence[Sequence[str]], truth: Sequence[set[str]]) -> dict[str, float]:

@@ -17,7 +17,8 @@ def copy_index(source: Store, model: ModelId, target: Store) -> Report:
     """Records that the target has already aren't written again, so an interrupted copy resumes."""
     if (there := target.model()) and there.encoder != model.encoder:
         raise ModelError(f"{target.name} was built with {there.encoder}, not {model.encoder}. Copy to a new index.")
-    target.create(model, source.tagger(model.tagger) if model.tagger else None)
+    ids = [id for id in (model.tagger, model.head and model.head.id) if id]
+    target.create(model, {id: source.part(id) for id in ids})
     report, writer = Report(), Writer(target, target.model() or model)
     for batch in batches(progress(source.scan((), COLUMNS), "Copying", "images", source.count()), 500):
         stored = target.lookup([record.id for record in batch], _COMPARED)

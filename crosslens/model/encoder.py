@@ -1,4 +1,4 @@
-"""An image tower and a text tower that share a space."""
+"""An image tower, and a text tower that shares its space unless the first is a CNN."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ class TextEncoder(Protocol):
     """SigLIP's text tower, a table of words, or BERT."""
 
     id: EncoderId
+    folder: Path
     precision: Precision
 
     def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
@@ -45,15 +46,26 @@ class Encoder:
         if manifest.inputs is None:
             raise ModelError(f"{folder} holds no encoder graphs. Open it with load_model.")
         self.folder, self.id, self.inputs = folder, manifest.encoder, manifest.inputs
-        self.precision = precision
+        self.precision: Precision = precision
         # The pixels a side to decode at least. Nearer to the input's size, a vector moves more than int8 moves it.
         self.decode_size = self.inputs.image_size * 3 // 2 if precision == "int8" else 2048
         self.image_tower = Tower(folder, "image", precision)
         self.text_tower = Tower(folder, "text", precision)
 
+    @property
+    def reads_text(self) -> bool:
+        return bool(self.inputs.text_length)
+
+    def pixels(self, picture: Picture) -> Array:
+        """(size, size, 3) uint8."""
+        (width, height), size, box = picture.image.size, self.inputs.image_size, None
+        if self.inputs.crop:
+            side = min(width, height) * self.inputs.crop
+            box = ((width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2)
+        return np.asarray(picture.image.resize((size, size), self.inputs.resample, box))
+
     def embed_picture(self, picture: Picture, alone: bool = False) -> Array:
-        size = self.inputs.image_size
-        return self.image_tower(np.asarray(picture.image.resize((size, size), self.inputs.resample)), alone)
+        return self.image_tower(self.pixels(picture), alone)
 
     def embed_image(self, image: ImageLike, alone: bool = False) -> Array:
         from crosslens.model.images import load
@@ -74,6 +86,10 @@ class Encoder:
     def _text_parts(self) -> tuple[Tokenizer, Array]:
         from crosslens.model.tokenizer import Tokenizer
 
+        if not self.reads_text:
+            raise ModelError(
+                f"{self.id.name} reads no text. Search with --image, or teach it with: crosslens train --image-encoder"
+            )
         try:
             # The table is mapped, not read: a text needs 64 of its 256,000 rows.
             return Tokenizer(self.folder / "tokenizer.model", self.inputs), np.load(self.folder / "tokens.npy", "r")

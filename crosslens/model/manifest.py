@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from crosslens.errors import ModelError, reason
-from crosslens.identity import EncoderId
+from crosslens.identity import EncoderId, HeadId
 
-FORMAT = 1
+FORMAT = 2
 FILE = "manifest.json"
+HEAD, ENCODER = "head", "encoder"  # folders within a trained model
+FINE_TUNED = ", fine-tuned"  # ends the name of an encoder that no hub has
 
 
 @dataclass(frozen=True)
@@ -17,15 +19,17 @@ class Inputs:
 
     image_size: int
     resample: int
-    text_length: int
-    pad_token: str
-    strip_punctuation: bool
+    text_length: int = 0  # 0 for a CNN, which has no text side
+    pad_token: str = ""
+    strip_punctuation: bool = False
+    crop: float | None = None  # the share of the shorter side that a CNN looks at. None squashes the whole image.
 
 
 @dataclass(frozen=True)
 class Manifest:
     encoder: EncoderId
     inputs: Inputs | None = None  # present where the folder holds the encoder's graphs, and doesn't only name it
+    head: HeadId | None = None
 
     def write(self, folder: Path) -> None:
         (folder / FILE).write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2))
@@ -36,7 +40,8 @@ class Manifest:
             stored = json.loads((folder / FILE).read_bytes())
             if stored["format"] > FORMAT:
                 raise ModelError(f"The model in {folder} has format {stored['format']}. Upgrade crosslens to use it.")
-            return cls(EncoderId(**stored["encoder"]), stored["inputs"] and Inputs(**stored["inputs"]))
+            inputs = Inputs(**stored["inputs"]) if stored["inputs"] else None
+            return cls(EncoderId(**stored["encoder"]), inputs, HeadId.parse(stored.get("head")))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ModelError(
                 f"{folder / FILE} is not a crosslens manifest ({reason(error)}). Copy or build the model again."

@@ -1,4 +1,4 @@
-"""`Model`: an encoder and a tagger."""
+"""`Model`: an encoder, a tagger and perhaps a head."""
 
 from __future__ import annotations
 
@@ -8,8 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crosslens.arrays import Array
-from crosslens.model.encoder import Encoder
+from crosslens.identity import EncoderId, ModelId
+from crosslens.model.encoder import Encoder, TextEncoder, embed_texts
+from crosslens.model.head import TEXT_ENCODER, Head, Side
 from crosslens.model.tagger import Tagger, Tagging
+from crosslens.model.text_encoders import open_text_encoder
 
 if TYPE_CHECKING:
     from crosslens.model.images import ImageLike
@@ -29,23 +32,47 @@ class TaggerSource:
         return cls(lambda: tagger.id, lambda: tagger, lambda: True)
 
 
+@dataclass(frozen=True, eq=False)
 class Model:
-    def __init__(self, encoder: Encoder, tagger_source: TaggerSource) -> None:
-        self.encoder, self.tagger_source = encoder, tagger_source
+    """Finds its encoders when they are first needed: a text query through word vectors never needs the CNN."""
+
+    encoder_id: EncoderId
+    find_encoder: Callable[[EncoderId], Encoder]
+    tagger_source: TaggerSource
+    head: Head | None = None
+
+    @property
+    def id(self) -> ModelId:
+        """Of its vectors: without the tagger."""
+        return ModelId(self.encoder_id, None, self.head.id if self.head else None)
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.find_encoder(self.encoder_id)
+
+    @cached_property
+    def text_encoder(self) -> TextEncoder:
+        if self.head and (self.head.folder / TEXT_ENCODER).is_dir():
+            return open_text_encoder(self.head.folder / TEXT_ENCODER)
+        return self.find_encoder(self.head.text_encoder) if self.head else self.encoder
 
     @cached_property
     def tagger(self) -> Tagger:
         return self.tagger_source.load()
 
+    def vectors(self, side: Side, features: Array) -> Array:
+        """What is searched, from an encoder's features."""
+        return self.head.vectors(side, features) if self.head else features
+
     def embed_images(self, images: Iterable[ImageLike]) -> Array:
         """A unit float32 row for each path, bytes or Pillow image."""
-        return self.encoder.embed_images(images)
+        return self.vectors("image", self.encoder.embed_images(images))
 
     def embed_texts(self, texts: Iterable[str], truncate: bool = False) -> Array:
         """A unit float32 row for each text. One over the model's length is an error, unless `truncate`."""
-        return self.encoder.embed_texts(texts, truncate)
+        return self.vectors("text", embed_texts(self.text_encoder, texts, truncate))
 
     def tag(self, images: Iterable[ImageLike], k: int | None = None) -> list[Tagging]:
         """Each image's confident tags, or exactly `k` of them, and its topics."""
-        features = self.embed_images(images)
+        features = self.encoder.embed_images(images)
         return self.tagger.tag(features, k)

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,9 +40,9 @@ def run(session: Any, tensor: Array) -> Array:
     return vector
 
 
-def agrees(session: Any, probes: Array, expected: Array) -> bool:
+def agrees(session: Any, probes: Iterable[Array], expected: Array, least: float = AGREEMENT) -> bool:
     """Whether a session gives the fp32 vectors for the probes."""
-    return all(run(session, probe) @ vector >= AGREEMENT for probe, vector in zip(probes, expected, strict=True))
+    return all(run(session, probe) @ vector >= least for probe, vector in zip(probes, expected, strict=True))
 
 
 class Tower:

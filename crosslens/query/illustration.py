@@ -8,7 +8,7 @@ import numpy as np
 
 from crosslens.arrays import Array
 from crosslens.errors import InputError
-from crosslens.model.encoder import Encoder
+from crosslens.model.model import Model
 from crosslens.model.topics import TOPIC_BONUS, Topics, main_topics
 from crosslens.query.ranking import Hit, Page, rank
 from crosslens.store.conditions import Among, Where
@@ -26,7 +26,7 @@ class Illustration:
     hit: Hit
 
 
-def illustrate(store: Store, encoder: Encoder, topics: Topics, text: str, k: int, where: Where) -> list[Illustration]:
+def illustrate(store: Store, model: Model, topics: Topics, text: str, k: int, where: Where) -> list[Illustration]:
     """The paper takes each topic's purest image, the same for every text. Here the topic's passage picks it."""
     theta, passages = topics.of_text(text), list(_passages(text))
     if not (chosen := main_topics(theta, k, _LEAST_WEIGHT)):
@@ -34,12 +34,12 @@ def illustrate(store: Store, encoder: Encoder, topics: Topics, text: str, k: int
     about = _about(topics, theta, passages)
     best = [passages[int(about[:, topic].argmax())] for topic in chosen]
     found: list[Illustration] = []
-    for topic, passage, vector in zip(chosen, best, encoder.embed_texts(best, truncate=True), strict=True):
+    for topic, passage, vector in zip(chosen, best, model.embed_texts(best, truncate=True), strict=True):
         name, page = topics.names[topic], Page(len(found) + 1)
         hits = [
             hit
             for more in ([], [Among("topics", [name])])
-            for hit in rank(store, encoder.id, vector, [*where, *more], None, page)
+            for hit in rank(store, model.id, vector, [*where, *more], None, page)
         ]
         if fresh := [hit for hit in hits if all(hit.id != each.hit.id for each in found)]:
             hit = max(fresh, key=lambda hit: hit.score + TOPIC_BONUS * (name in hit.topics))

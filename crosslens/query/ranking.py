@@ -8,7 +8,7 @@ from typing import Any
 
 from crosslens.arrays import Array
 from crosslens.errors import InputError
-from crosslens.identity import EncoderId
+from crosslens.identity import ModelId
 from crosslens.store.conditions import Among, AnyOf, Condition, Phrase, Where
 from crosslens.store.protocol import Query, Store
 from crosslens.store.record import Record
@@ -61,13 +61,13 @@ def keyword_condition(text: str | None) -> Condition | None:
 
 
 def rank(
-    store: Store, encoder: EncoderId, vector: Array, where: Where, keywords: Condition | None, page: Page
+    store: Store, model: ModelId, vector: Array, where: Where, keywords: Condition | None, page: Page
 ) -> list[Hit]:
     """Exact matches, then all others, each by cosine."""
     end = page.offset + page.k
     depth = min(4 * end, WINDOW) if page.collapse else end
     while True:
-        hits = _top(store, Query(encoder, vector, depth), where, keywords, page.min_score)
+        hits = _top(store, Query(model.encoder, vector, depth, model.head), where, keywords, page.min_score)
         kept = _collapse(hits, page.collapse) if page.collapse else hits
         if len(kept) >= end or len(hits) < depth or depth == WINDOW:
             return kept[page.offset : end]

@@ -9,7 +9,7 @@ import numpy as np
 
 from crosslens.arrays import Array, unit
 from crosslens.errors import InputError
-from crosslens.model.encoder import Encoder
+from crosslens.model.model import Model
 
 if TYPE_CHECKING:
     from crosslens.model.images import ImageLike
@@ -20,13 +20,13 @@ _IMAGE_WEIGHT = 0.25
 _EXCLUDE_WEIGHT = 0.5
 
 
-def query_vector(encoder: Encoder, text: str | None, image: ImageLike | None, exclude: Sequence[str]) -> Array:
+def query_vector(model: Model, text: str | None, image: ImageLike | None, exclude: Sequence[str]) -> Array:
     wanted = [text] if text and text.strip() else []
-    parts = list(encoder.embed_texts(wanted)) if wanted else []
+    parts = list(model.embed_texts(wanted)) if wanted else []
     if image is not None:
-        parts.append(_IMAGE_WEIGHT * encoder.embed_images([image])[0])
+        parts.append(_IMAGE_WEIGHT * model.embed_images([image])[0])
     if exclude:
-        parts.append(-_EXCLUDE_WEIGHT * unit(encoder.embed_texts(exclude).sum(0)))
+        parts.append(-_EXCLUDE_WEIGHT * unit(model.embed_texts(exclude).sum(0)))
     return unit(np.sum(parts, 0))
 
 

@@ -17,15 +17,15 @@ class Codes:
     """Only ever shortlists: scores come from the features in the database, and the file can be rebuilt from them."""
 
     def __init__(self, file: Path, dimensions: int) -> None:
-        self._file, self._dimensions = file, dimensions
+        self.file, self._dimensions = file, dimensions
 
     def __len__(self) -> int:
-        return self._file.stat().st_size // self._dimensions if self._file.exists() else 0
+        return self.file.stat().st_size // self._dimensions if self.file.exists() else 0
 
     def write(self, slots: Sequence[int], vectors: Array) -> None:
         """On disk when it returns, so the transaction that names these slots may commit."""
-        self._file.touch()
-        with self._file.open("rb+") as file:
+        self.file.touch()
+        with self.file.open("rb+") as file:
             for slot, row in zip(slots, _int8(vectors), strict=True):
                 file.seek(slot * self._dimensions)
                 file.write(row.tobytes())
@@ -36,7 +36,7 @@ class Codes:
         """The `count` of the ascending `slots` that are nearest by their codes. Ties go to the lower slot."""
         if len(slots) <= count:
             return slots
-        matrix = np.asarray(np.memmap(self._file, np.int8, "r", shape=(slots[-1] + 1, self._dimensions)))
+        matrix = np.asarray(np.memmap(self.file, np.int8, "r", shape=(slots[-1] + 1, self._dimensions)))
         query = _int8(vector[None])
 
         def measure(block: Array) -> Array:

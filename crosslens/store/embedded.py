@@ -3,21 +3,34 @@
 import json
 import platform
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
 from crosslens.arrays import Array, best_by_cosine
 from crosslens.errors import StoreError, reason
 from crosslens.identity import ModelId
+from crosslens.progress import progress
 from crosslens.store import sql
 from crosslens.store.codes import Codes
 from crosslens.store.conditions import Among, Where
 from crosslens.store.database import Database
-from crosslens.store.protocol import FORMAT, Query, Ranking, Retag, batches, check_format, check_model
+from crosslens.store.protocol import (
+    CONVERTED,
+    FORMAT,
+    Convert,
+    Parts,
+    Query,
+    Ranking,
+    batches,
+    check_format,
+    check_model,
+)
 from crosslens.store.record import LIGHT, TAGS, Record, keywords
 
 
@@ -37,13 +50,13 @@ class EmbeddedStore:
     def source(self) -> str:
         """The host's name when the index was made, so that a renamed laptop or a new container is still itself."""
         with self._reading() as db:
-            return str(_meta(db, "source")) if db else platform.node()
+            return _meta(db, "source") if db else platform.node()
 
     def model(self) -> ModelId | None:
         with self._reading() as db:
             return self._model(db) if db else None
 
-    def create(self, model: ModelId, tagger: bytes | None = None) -> None:
+    def create(self, model: ModelId, parts: Parts | None = None) -> None:
         if self.model():
             return
         try:
@@ -55,12 +68,14 @@ class EmbeddedStore:
                 for statement in sql.SCHEMA:
                     db.execute(statement)
                 db.execute("INSERT INTO meta VALUES ('source', ?)", [platform.node()])
-                _set_model(db, model, tagger)
+                _set_model(db, model, parts or {})
 
-    def tagger(self, id: str) -> bytes:
+    def part(self, id: str) -> bytes:
         with self._database.reading() as db:
-            check_model(self._model(db).tagger, id, self.name)
-            return bytes(db.execute("SELECT value FROM meta WHERE key = 'tagger'").fetchone()[0])
+            model = self._model(db)
+            key = "head" if model.head and model.head.id == id else "tagger"
+            check_model(key == "head" or model.tagger == id, True, self.name)
+            return bytes(_meta(db, key))
 
     def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
         return {record.id: record for record in self.scan([Among("id", ids)], columns)}
@@ -81,15 +96,19 @@ class EmbeddedStore:
             return [self._nearest(db, query, where, columns) if db else [] for where in wheres]
 
     def _nearest(self, db: Connection, query: Query, where: Where, columns: Sequence[str]) -> Ranking:
-        check_model(self._model(db).encoder, query.encoder, self.name)
+        query.check(model := self._model(db), self.name)
         if not len(slots := _matching_slots(db, where)):
             return []
         if len(codes := self._codes(db)) <= slots[-1]:
-            with self._writing(self._model(db)):  # rebuilds the matrix
+            with self._writing(model):  # rebuilds the matrix
                 pass
-        shortlist = codes.shortlist(query.vector, slots, 2 * query.k + 100)
-        slots, features = _features(db, f"WHERE slot {sql.IN_LIST}", json.dumps(shortlist.tolist()))
-        best = {int(slots[place]): score for place, score in best_by_cosine(features, query.vector, query.k)}
+        try:
+            shortlist = codes.shortlist(query.vector, slots, 2 * query.k + 100)
+        except FileNotFoundError:  # a switch has just replaced the matrix
+            check_model(self.model(), model, self.name)
+            raise
+        slots, vectors = _vectors(db, model, f"WHERE slot {sql.IN_LIST}", json.dumps(shortlist.tolist()))
+        best = {int(slots[place]): score for place, score in best_by_cosine(vectors, query.vector, query.k)}
         records = _by_slot(db, list(best), columns)
         return [(records[slot], score) for slot, score in best.items()]
 
@@ -97,15 +116,17 @@ class EmbeddedStore:
         records = list({record.id: record for record in records}.values())
         if not records:
             return {}
-        features = np.array([record.features for record in records], "<f2")
         with self._writing(model) as db:
             slots = _take_slots(db, len(records))
             _delete(db, [record.id for record in records])
-            self._codes(db).write(slots, features)
+            self._codes(db).write(slots, np.array([record.searched for record in records], "<f2"))
             insert = f"INSERT INTO images (slot, id, {', '.join(LIGHT)}) VALUES (?, ?{', ?' * len(LIGHT)})"
-            for slot, record, vector in zip(slots, records, features, strict=True):
+            for slot, record in zip(slots, records, strict=True):
                 db.execute(insert, [slot, record.id, *sql.cells(record, LIGHT)])
-                db.execute("INSERT INTO blobs VALUES (?, ?, ?)", [slot, vector.tobytes(), record.thumbnail])
+                db.execute(
+                    "INSERT INTO blobs VALUES (?, ?, ?, ?)",
+                    [slot, _blob(record.features), record.thumbnail, _blob(record.vector)],
+                )
                 db.execute("INSERT INTO keywords (rowid, text) VALUES (?, ?)", [slot, keywords(record)])
                 _add_terms(db, slot, record)
         return {}
@@ -123,12 +144,24 @@ class EmbeddedStore:
     def refresh(self) -> None:
         """Commits are visible at once."""
 
-    def switch(self, old: ModelId, new: ModelId, tagger: bytes, retag: Retag) -> None:
+    def switch(self, old: ModelId, new: ModelId, parts: Parts, convert: Convert) -> None:
         """One transaction: readers keep the old generation until it commits, and writers wait their turn."""
         with self._writing(old) as db:
-            for slots in batches(_matching_slots(db, ()).tolist(), 1024):
-                _update_tags(db, retag(list(_by_slot(db, slots, ("sha256", "features")).values())))
-            _set_model(db, new, tagger)
+            _set_model(db, new, parts)
+            if new_vectors := (new.encoder, new.head) != (old.encoder, old.head):
+                db.execute("INSERT OR REPLACE INTO meta VALUES ('codes', ?)", [uuid4().hex[:8]])
+            codes = self._codes(db)
+            for slots in batches(progress(_matching_slots(db, ()).tolist(), "Applying", "images"), 1024):
+                records = convert(list(_by_slot(db, slots, CONVERTED).values()))
+                _update_tags(db, records)
+                if new_vectors:
+                    codes.write([each.stamp for each in records], np.array([each.searched for each in records]))
+                    rows = [(_blob(each.features), _blob(each.vector), each.stamp) for each in records]
+                    db.executemany("UPDATE blobs SET features = ?, vector = ? WHERE slot = ?", rows)
+        with self._database.writing() as db:  # the old matrix, and any that an interrupted switch left
+            for file in set(self._folder.glob("codes*.int8")) - {self._codes(db).file}:
+                with suppress(OSError):  # Windows, while a search has it mapped
+                    file.unlink()
 
     def close(self) -> None:
         self._database.close()
@@ -146,11 +179,14 @@ class EmbeddedStore:
         """A transaction under `model`, in which the search matrix is whole even if its file was lost or cut short."""
         with self._database.writing() as db:
             check_model(self._model(db), model, self.name)
+            if json.loads(_meta(db, "model"))["format"] < 2:
+                db.execute("ALTER TABLE blobs ADD COLUMN vector BLOB")
+                _set_model(db, model, {})
             codes = self._codes(db)
             missing = db.execute("SELECT slot FROM images WHERE slot >= ? ORDER BY slot", [len(codes)]).fetchall()
             for batch in batches((slot for (slot,) in missing), 8192):
-                slots, features = _features(db, "WHERE slot BETWEEN ? AND ?", batch[0], batch[-1])
-                codes.write(slots.tolist(), features)
+                slots, vectors = _vectors(db, model, "WHERE slot BETWEEN ? AND ?", batch[0], batch[-1])
+                codes.write(slots.tolist(), vectors)
             yield db
 
     def _model(self, db: Connection) -> ModelId:
@@ -158,20 +194,28 @@ class EmbeddedStore:
         return ModelId.parse(stored)
 
     def _codes(self, db: Connection) -> Codes:
-        return Codes(self._folder / "codes.int8", self._model(db).encoder.dimensions)
+        """Each change of vectors has its own file, so that searches keep the old one until it commits."""
+        name = f"codes-{int(generation, 16):08x}" if (generation := _meta(db, "codes")) else "codes"
+        return Codes(self._folder / f"{name}.int8", self._model(db).dimensions)
 
 
 def _has_tables(db: Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM sqlite_master").fetchone())
 
 
-def _meta(db: Connection, key: str) -> str:
-    return str(db.execute("SELECT value FROM meta WHERE key = ?", [key]).fetchone()[0])
+def _meta(db: Connection, key: str) -> Any:
+    return db.execute("SELECT (SELECT value FROM meta WHERE key = ?)", [key]).fetchone()[0]
 
 
-def _set_model(db: Connection, model: ModelId, tagger: bytes | None) -> None:
-    stored = json.dumps({"format": FORMAT, **asdict(model)})
-    db.execute("INSERT OR REPLACE INTO meta VALUES ('model', ?), ('tagger', ?)", [stored, tagger])
+def _set_model(db: Connection, model: ModelId, parts: Parts) -> None:
+    db.execute("INSERT OR REPLACE INTO meta VALUES ('model', ?)", [json.dumps({"format": FORMAT, **asdict(model)})])
+    for key, id in (("tagger", model.tagger), ("head", model.head and model.head.id)):
+        if id is None or id in parts:
+            db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, id and parts[id]])
+
+
+def _blob(vector: Array | None) -> bytes | None:
+    return None if vector is None else vector.astype("<f2").tobytes()
 
 
 def _slot_count(db: Connection) -> int:
@@ -187,8 +231,9 @@ def _matching_slots(db: Connection, where: Where) -> Array:
     return np.sort(slots) if where else np.delete(np.arange(_slot_count(db)), slots)
 
 
-def _features(db: Connection, clause: str, *parameters: str | int) -> tuple[Array, Array]:
-    slots, blobs = zip(*db.execute(f"SELECT slot, features FROM blobs {clause} ORDER BY slot", parameters), strict=True)
+def _vectors(db: Connection, model: ModelId, clause: str, *parameters: str | int) -> tuple[Array, Array]:
+    select = f"SELECT slot, {'vector' if model.head else 'features'} FROM blobs {clause} ORDER BY slot"
+    slots, blobs = zip(*db.execute(select, parameters), strict=True)
     return np.array(slots), np.frombuffer(b"".join(blobs), "<f2").reshape(len(slots), -1)
 
 

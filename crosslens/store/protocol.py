@@ -1,21 +1,23 @@
 """What every store does. `tests/store/test_contract.py` holds each to it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from crosslens.arrays import Array
 from crosslens.errors import ModelChangedError, StoreError
-from crosslens.identity import EncoderId, ModelId
+from crosslens.identity import EncoderId, HeadId, ModelId
 from crosslens.store.conditions import Where
 from crosslens.store.record import Record
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 
-Retag = Callable[[Sequence[Record]], list[Record]]
+Parts = Mapping[str, bytes]  # a packed tagger and head, by id
+Convert = Callable[[Sequence[Record]], list[Record]]  # gives records, read with `CONVERTED`, a new model's values
+CONVERTED = ("path", "sha256", "features")
 Ranking = list[tuple[Record, float]]  # with cosines, best first
 
 
@@ -24,6 +26,10 @@ class Query:
     encoder: EncoderId
     vector: Array  # of length 1
     k: int
+    head: HeadId | None = None
+
+    def check(self, model: ModelId, name: str) -> None:
+        check_model((model.encoder, model.head), (self.encoder, self.head), name)
 
 
 class Store(Protocol):
@@ -37,11 +43,11 @@ class Store(Protocol):
     def model(self) -> ModelId | None:
         """None where there is no index yet; until then every read finds nothing."""
 
-    def create(self, model: ModelId, tagger: bytes | None = None) -> None:
+    def create(self, model: ModelId, parts: Parts | None = None) -> None:
         """Make the index ready for writes. One that exists keeps its model."""
 
-    def tagger(self, id: str) -> bytes:
-        """The tagger that the index carries."""
+    def part(self, id: str) -> bytes:
+        """A tagger or head that the index carries."""
 
     def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
         """The records that exist, including those written a moment ago."""
@@ -66,8 +72,8 @@ class Store(Protocol):
     def refresh(self) -> None:
         """Make all writes so far visible to `scan`, `count` and `nearest`."""
 
-    def switch(self, old: ModelId, new: ModelId, tagger: bytes, retag: Retag) -> None:
-        """Move to a generation with another tagger: wholly or not at all, and keeping concurrent writes."""
+    def switch(self, old: ModelId, new: ModelId, parts: Parts, convert: Convert) -> None:
+        """Move to a generation with another model: wholly or not at all, and keeping concurrent writes."""
 
     def close(self) -> None: ...
 

@@ -30,10 +30,17 @@ class Record:
     tagger: str | None = None  # the id of the tagger that gave it these two:
     tags: tuple[str, ...] = ()
     topics: tuple[str, ...] = ()
+    vector: Array | None = field(default=None, compare=False)  # what a head made of the features, in fp16
     stamp: Any = field(default=None, compare=False)  # the store's own mark of the state that was read
 
+    @property
+    def searched(self) -> Array:
+        searched = self.features if self.vector is None else self.vector
+        assert searched is not None
+        return searched
 
-COLUMNS = tuple(each.name for each in fields(Record) if each.name not in ("id", "stamp"))
+
+COLUMNS = tuple(each.name for each in fields(Record) if each.name not in ("id", "vector", "stamp"))
 LIGHT = tuple(column for column in COLUMNS if column not in ("thumbnail", "features"))
 TAGS = ("tagger", "tags", "topics")
 

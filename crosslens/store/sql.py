@@ -17,7 +17,7 @@ SCHEMA = (
         slot INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, source TEXT, path TEXT, version TEXT, sha256 TEXT,
         size INTEGER, width INTEGER, height INTEGER, taken TEXT, tagger TEXT, tags TEXT, topics TEXT, fields TEXT)""",
     *(f"CREATE INDEX images_{column} ON images ({column})" for column in ("path", "sha256", "taken", "tagger")),
-    "CREATE TABLE blobs (slot INTEGER PRIMARY KEY, features BLOB NOT NULL, thumbnail BLOB)",
+    "CREATE TABLE blobs (slot INTEGER PRIMARY KEY, features BLOB NOT NULL, thumbnail BLOB, vector BLOB)",
     """CREATE TABLE terms (
         field TEXT, value TEXT, slot INTEGER, number REAL, PRIMARY KEY (field, value, slot)) WITHOUT ROWID""",
     "CREATE INDEX terms_slot ON terms (slot)",

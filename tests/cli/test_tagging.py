@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from crosslens import CrosslensError, Index, Item, load_model
-from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
 from crosslens.training import train
 from tests.pictures import KINDS, SHAPES, jpeg, save
@@ -75,7 +74,7 @@ def test_writers_that_both_bring_the_first_tagger_agree(target, tiny):
         Index(target, tiny).add()
         return tiny.tagger
 
-    slow = Model(tiny.encoder, replace(tiny.tagger_source, is_ready=lambda: False, load=lose_the_race))
+    slow = replace(tiny, tagger_source=replace(tiny.tagger_source, is_ready=lambda: False, load=lose_the_race))
     assert Index(target, slow).add(Item("a", jpeg())).added == 1
     assert Index(target).status()["untagged"] == 0
 
@@ -116,7 +115,9 @@ def test_labels_alone_train_a_tagger(run, data, trained, tmp_path):
 def test_eval_measures_search_tags_and_illustration(run, data, trained, tmp_path):
     (scores,) = run("eval", data / "dev.csv", "--model", trained, "--json").rows
     assert (
-        scores["text_to_image"].keys() == scores["image_to_text"].keys() == {"map", "recall@1", "recall@5", "recall@10"}
+        scores["text_to_image"].keys()
+        == scores["image_to_text"].keys()
+        == {"map", "map@50", "recall@1", "recall@5", "recall@10"}
     )
     assert scores["text_to_image"]["recall@1"] > 0.8
     assert scores["tags"] == pytest.approx({"precision@10": 0.3, "recall@10": 1, "f1@10": 0.6 / 1.3})
@@ -179,7 +180,7 @@ def test_topics_without_captions_and_illustration(target, run, shapes_index, tmp
 def test_phi_and_theta_export_as_csv_without_formulas(run, data, tiny, tmp_path):
     rows = [f"{image},{'=cmd' if number % 2 else 'plain'}" for number, image in enumerate((data / "train").iterdir())]
     (table := tmp_path / "labels.csv").write_text("\n".join(["image,label", *rows]))
-    run("train", table, "--out", tmp_path / "model", "--model", tiny.encoder.folder)
+    run("train", table, "--out", tmp_path / "model", "--model", tiny.encoder.folder, "--recipe", "artm")
     run("export", tmp_path / "tables", "--model", tmp_path / "model")
     phi, theta = (
         list(csv.reader((tmp_path / "tables" / name).read_text().splitlines())) for name in ("phi.csv", "theta.csv")

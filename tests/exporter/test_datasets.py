@@ -6,7 +6,7 @@ import pytest
 from crosslens import CrosslensError
 from crosslens.exporter.datasets import read_dataset
 from crosslens.exporter.lemmas import lemmatize
-from crosslens.exporter.metrics import annotation, retrieval
+from crosslens.exporter.metrics import annotation, ranks, retrieval
 from crosslens.exporter.vocabulary import built_in, read_vocabulary
 from crosslens.training import evaluate
 from tests.pictures import save
@@ -58,13 +58,18 @@ def test_ready_features_are_measured_by_label(tmp_path):
 
 def test_retrieval_measures():
     scores = np.array([[0.9, 0.8, 0.7, 0.1], [0.5, 0.5, 0.5, 0.5]])
-    measured = retrieval(scores, np.eye(4), [[0, 2], [1]])
+    measured = retrieval(ranks(scores, np.eye(4), [[0, 2], [1]]))
     assert measured == {
         "map": pytest.approx(((1 + 2 / 3) / 2 + 1 / 4) / 2),
+        "map@50": measured["map"],
         "recall@1": 0.5,
         "recall@5": 1,
         "recall@10": 1,
     }
+
+
+def test_map_at_50_divides_by_what_is_within_50():
+    assert retrieval([np.array([2, 51]), np.array([60])])["map@50"] == (1 / 2 + 0) / 2
 
 
 def test_f1_is_that_of_the_means():

@@ -46,7 +46,7 @@ def nearest(store, vector, k, *where):
 @pytest.fixture
 def store(target):
     opened = open_store(target, {})
-    opened.create(MODEL, b"the first tagger")
+    opened.create(MODEL, {"first": b"the first tagger"})
     yield opened
     opened.close()
 
@@ -63,7 +63,7 @@ def test_an_index_keeps_its_first_model(store, target):
     other.create(ModelId(replace(ENCODER, sha256="cd" * 32)))
     assert other.model() == MODEL
     assert other.model().encoder.name == "test"
-    assert other.tagger("first") == b"the first tagger"
+    assert other.part("first") == b"the first tagger"
 
 
 def test_a_record_comes_back_whole(store):
@@ -192,21 +192,21 @@ def test_a_switch_keeps_searches_going_and_concurrent_writes(store, target):
             late[0].join(1)
         return retag(records)
 
-    store.switch(MODEL, NEXT, b"the second tagger", slow_retag)
+    store.switch(MODEL, NEXT, {"second": b"the second tagger"}, slow_retag)
     late[0].join()
     store.refresh()
     assert store.model() == NEXT
-    assert store.tagger("second") == b"the second tagger"
+    assert store.part("second") == b"the second tagger"
     assert ids(store) == ids(store, Among("tags", ["new"])) == sorted(map(str, [*range(1, 300), 500]))
     assert nearest(store, VECTORS[500], 1)[0][0].id == "500"
 
 
 def test_a_writer_that_missed_a_switch_is_refused(store, target):
     (stale := open_store(target, {})).model()
-    store.switch(MODEL, NEXT, b"second", retag)
+    store.switch(MODEL, NEXT, {"second": b"second"}, retag)
     with pytest.raises(ModelChangedError):
         stale.upsert([record(1)], MODEL)
-    store.switch(NEXT, replace(MODEL, tagger="third"), b"third", retag)
+    store.switch(NEXT, replace(MODEL, tagger="third"), {"third": b"third"}, retag)
     assert (store.model().tagger, store.count()) == ("third", 0)
 
 
@@ -221,7 +221,7 @@ def test_an_interrupted_switch_leaves_the_old_model(store):
         return retag(records)
 
     with pytest.raises(KeyboardInterrupt):
-        store.switch(MODEL, NEXT, b"second", failing)
+        store.switch(MODEL, NEXT, {"second": b"second"}, failing)
     assert store.model() == MODEL
     assert {(each.tagger, each.tags) for each in store.scan((), TAGS)} == {("first", ("old",))}
     put(store, [record(1200)])

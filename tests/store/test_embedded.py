@@ -31,7 +31,7 @@ for turn in itertools.count():
 @pytest.fixture
 def store(tmp_path):
     opened = EmbeddedStore(tmp_path / "index")
-    opened.create(MODEL, b"")
+    opened.create(MODEL, {"first": b""})
     return opened
 
 
@@ -53,7 +53,7 @@ def test_searches_see_whole_commits_while_a_writer_runs_and_is_killed(store):
 def test_any_history_leaves_what_a_dictionary_would(history):
     with tempfile.TemporaryDirectory() as folder:
         store, expected = EmbeddedStore(Path(folder)), set()
-        store.create(MODEL, b"")
+        store.create(MODEL, {"first": b""})
         for add, numbers in history:
             put(store, list(map(record, numbers))) if add else store.delete(list(map(str, numbers)))
             expected = expected | set(numbers) if add else expected - set(numbers)

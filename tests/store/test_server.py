@@ -25,7 +25,7 @@ from tests.web import serving
 
 def created(url, **options):
     store = open_store(url, options)
-    store.create(MODEL, b"first")
+    store.create(MODEL, {"first": b"first"})
     return store
 
 
@@ -85,7 +85,7 @@ def test_what_others_wrote_is_never_removed_or_overwritten(remote):
     put(store, [record(1), record(2)])
     assert ids(store) == ids(store, QueryDsl({"match_all": {}})) == ["1", "2"]
     assert [each.id for each, _ in nearest(store, VECTORS[2], 5, QueryDsl({"match": {"title": "1"}}))] == ["1"]
-    store.switch(MODEL, NEXT, b"second", retag)
+    store.switch(MODEL, NEXT, {"second": b"second"}, retag)
     assert store.delete(["1", "2", "theirs"]) == 2
     assert remote.source("2") is None
     for id in ("1", "theirs"):
@@ -97,7 +97,7 @@ def test_a_switch_keeps_the_vectors_of_others(elastic):
     store = created(elastic.url)
     elastic("PUT", f"{elastic.name}/_mapping", {"properties": {"own": {"type": "dense_vector", "dims": 2}}})
     elastic("PUT", f"{elastic.name}/_doc/theirs", {"own": [0.6, 0.8]})
-    store.switch(MODEL, NEXT, b"second", retag)
+    store.switch(MODEL, NEXT, {"second": b"second"}, retag)
     assert elastic("GET", f"{elastic.name}/_count?q=_exists_:own")["count"] == 1
 
 
@@ -113,7 +113,7 @@ def test_writers_take_over_from_a_switch_that_was_killed(remote, monkeypatch):
 
     store.connection.request = die_after_the_block
     with pytest.raises(ZeroDivisionError):
-        store.switch(MODEL, NEXT, b"second", retag)
+        store.switch(MODEL, NEXT, {"second": b"second"}, retag)
     monkeypatch.setattr(generations, "MOST_PAUSE", 1)
     put(writer := created(remote.url), [record(2)])
     assert (writer.model(), ids(writer)) == (MODEL, ["1", "2"])
@@ -122,7 +122,7 @@ def test_writers_take_over_from_a_switch_that_was_killed(remote, monkeypatch):
 
 def test_clearing_up_after_a_switch_that_went_through_deletes_nothing(remote):
     put(store := created(remote.url), [record(1)])
-    store.switch(MODEL, NEXT, b"second", retag)
+    store.switch(MODEL, NEXT, {"second": b"second"}, retag)
     generations._clear_abandoned(store.connection, f"{remote.name}-000001")
     assert ids(store) == ["1"]
 

@@ -21,8 +21,10 @@ _JPEG_URI = "data:image/jpeg;base64,"
 _DERIVED = ("encoder", "vector", "name", "caption", "keywords", "numbers", "fields_json")
 _FAILURE = ("error", "attempts", "retry_at")
 
-# An update merges objects key by key, so a write that replaces ours has to name every key.
-BLANK: Json = dict.fromkeys((*COLUMNS, *_DERIVED, *_FAILURE))
+
+def blank(layout: Layout) -> Json:
+    """An update merges objects key by key, so a write that replaces ours has to name every key."""
+    return dict.fromkeys((*COLUMNS, *_DERIVED, *_FAILURE, *layout.vectors))
 
 
 @dataclass(frozen=True)
@@ -57,20 +59,36 @@ def tag_fields(record: Record) -> Json:
     return {column: getattr(record, column) for column in TAGS}
 
 
-def encode(record: Record, layout: Layout) -> Json:
+def vector_fields(record: Record, layout: Layout) -> Json:
+    return {layout.exact: _fp16(record.searched), layout.vector: vector_json(record.searched)}
+
+
+def model_fields(record: Record, layout: Layout) -> Json:
+    """All that depends on the model."""
     assert record.features is not None
+    own = {"encoder": layout.model.encoder.sha256, "features": _fp16(record.features)}
+    return own | tag_fields(record) | vector_fields(record, layout)
+
+
+def searched(hit: Json, layout: Layout) -> Array:
+    return np.frombuffer(base64.b64decode(hit["_source"]["crosslens"][layout.exact]), "<f2")
+
+
+def _fp16(vector: Array) -> str:
+    return base64.b64encode(vector.astype("<f2").tobytes()).decode()
+
+
+def encode(record: Record, layout: Layout) -> Json:
     texts, numbers = defaultdict(list), defaultdict(list)
     for name, text in field_values(record):
         texts[field_key(name)].append(text)
         if (number := as_number(text)) is not None:
             numbers[field_key(name)].append(number)
     return {
-        **BLANK,
+        **blank(layout),
         **{column: getattr(record, column) for column in COLUMNS},
         "thumbnail": _thumbnail(record, layout.settings.thumbnail_url),
-        "encoder": layout.model.encoder.sha256,
-        "features": base64.b64encode(record.features.astype("<f2").tobytes()).decode(),
-        "vector": vector_json(record.features),
+        **model_fields(record, layout),
         "name": words(file_name(record)),
         "caption": texts.get("caption"),
         "keywords": keywords(record),
@@ -97,7 +115,7 @@ def source_filter(columns: Sequence[str], layout: Layout) -> Json:
     """In a shared index, the user's fields are the rest of the document."""
     wanted = {"encoder", *("fields_json" if column == "fields" else column for column in columns)}
     if layout.image_field and "fields" in columns:
-        return {"excludes": [layout.image_field, *(f"crosslens.{key}" for key in BLANK.keys() - wanted)]}
+        return {"excludes": [layout.image_field, *(f"crosslens.{key}" for key in blank(layout).keys() - wanted)]}
     return {"includes": [f"crosslens.{key}" for key in wanted]}
 
 

@@ -15,11 +15,12 @@ def matching(where: Where, layout: Layout) -> Json:
 
 def knn_clause(vector: Array, k: int, candidates: int, where: Where, layout: Layout, opensearch: bool) -> Json:
     """The value of a request's `knn`; on OpenSearch, of a `knn` query."""
+    field = f"crosslens.{layout.vector}"
     only = {"filter": matching(where, layout)} if where else {}
     if opensearch:
         search = {"vector": vector_json(vector), "k": k, "method_parameters": {"ef_search": candidates}}
-        return {"crosslens.vector": search | only | {"ignore_unmapped": True}}
-    search = {"field": "crosslens.vector", "query_vector": vector_json(vector), "k": k, "num_candidates": candidates}
+        return {field: search | only | {"ignore_unmapped": True}}
+    search = {"field": field, "query_vector": vector_json(vector), "k": k, "num_candidates": candidates}
     return search | only
 
 

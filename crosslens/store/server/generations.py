@@ -1,4 +1,4 @@
-"""Gives an index of our own another tagger: build the next generation, catch up with writers, switch the aliases."""
+"""Gives an index of our own another model: build the next generation, catch up with writers, switch the aliases."""
 
 import time
 from collections.abc import Iterable
@@ -8,17 +8,17 @@ from uuid import uuid4
 from crosslens.errors import StoreError
 from crosslens.identity import ModelId
 from crosslens.progress import progress
-from crosslens.store.protocol import Retag, batches
+from crosslens.store.protocol import CONVERTED, Convert, batches
 from crosslens.store.server import batch, documents, templates
 from crosslens.store.server.connection import Connection, Json, RefusedError
-from crosslens.store.server.layout import Layout, write_alias
+from crosslens.store.server.layout import Layout, field_mapping, install_templates, write_alias
 
 _PRIVATE_SETTINGS = ("uuid", "version", "creation_date", "provided_name", "history", "resize", "blocks", "verified_")
 _PAUSE_ALIAS = "-paused-"
 MOST_PAUSE = 600  # seconds. A longer pause is that of a process that was killed.
 
 
-def switch(connection: Connection, old: Layout, model: ModelId, retag: Retag) -> None:
+def switch(connection: Connection, old: Layout, model: ModelId, convert: Convert) -> None:
     """The one request that moves the aliases also deletes the old generation. Until then, nothing else changes it."""
     current = old.generation
     _clear_abandoned(connection, current)
@@ -32,10 +32,12 @@ def switch(connection: Connection, old: Layout, model: ModelId, retag: Retag) ->
     }
     # Writes need an alias, so that one to a generation that was cleared away can't create it again.
     new = Layout(model, old.settings, None, {following: stored["mappings"] | {"_meta": meta}})
+    vector = field_mapping(new.mappings[following], "crosslens.vector")
+    vector["dimension" if connection.is_opensearch else "dims"] = model.dimensions
     request = {"settings": settings, "mappings": new.mappings[following], "aliases": {new.write_alias: {}}}
     connection.request("PUT", following, body=request)
     try:
-        copier = _Copier(connection, current, new, retag)
+        copier = _Copier(connection, current, new, convert)
         copier.catch_up()
         copier.catch_up()  # what was written during the long first pass, so that the pause is short
         pause = f"{current}{_PAUSE_ALIAS}{int(time.time())}"
@@ -50,6 +52,7 @@ def switch(connection: Connection, old: Layout, model: ModelId, retag: Retag) ->
         with suppress(StoreError):
             _clear_abandoned(connection, current, following)
         raise
+    install_templates(connection, model, old.settings)
 
 
 def wait_for_switch(connection: Connection, generation: str) -> bool:
@@ -101,8 +104,8 @@ def _aliases(connection: Connection, actions: list[Json]) -> None:
 class _Copier:
     """Copies whole documents, with whatever others keep in the index."""
 
-    def __init__(self, connection: Connection, old: str, new: Layout, retag: Retag) -> None:
-        self._connection, self._old, self._new, self._retag = connection, old, new, retag
+    def __init__(self, connection: Connection, old: str, new: Layout, convert: Convert) -> None:
+        self._connection, self._old, self._new, self._convert = connection, old, new, convert
         self._copied: dict[tuple[str, str | None], tuple[int, int]] = {}
 
     def catch_up(self) -> None:
@@ -115,20 +118,18 @@ class _Copier:
             # From 9.2, vectors are left out of a source unless a pattern asks for them.
             wanted = [{"_id": id, "_source": ["*"]} | ({"routing": routing} if routing else {}) for id, routing in keys]
             found = batch.get(self._connection, self._old, wanted)
-            self._give_tags([hit for hit in found if documents.is_image(hit)])
+            self._give_model([hit for hit in found if documents.is_image(hit)])
             self._write(
                 [{"index": self._target(hit["_id"], hit.get("_routing")) | {"pipeline": "_none"}}, hit["_source"]]
                 for hit in found
             )
         self._copied = present
 
-    def _give_tags(self, hits: list[Json]) -> None:
-        records = self._retag([documents.decode(hit, ["features"]) for hit in hits]) if hits else []
+    def _give_model(self, hits: list[Json]) -> None:
+        records = self._convert([documents.decode(hit, CONVERTED) for hit in hits]) if hits else []
         for hit, record in zip(hits, records, strict=True):
-            assert record.features is not None
-            hit["_source"]["crosslens"] |= documents.tag_fields(record) | {
-                "vector": documents.vector_json(record.features)
-            }
+            kept = {key: value for key, value in hit["_source"]["crosslens"].items() if not key.startswith("head_")}
+            hit["_source"]["crosslens"] = kept | documents.model_fields(record, self._new)
 
     def _target(self, id: str, routing: str | None) -> Json:
         return {"_index": self._new.write_alias, "_id": id, "require_alias": True} | (

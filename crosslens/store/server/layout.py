@@ -33,8 +33,29 @@ class Layout:
         return write_alias(self.generation, self.model)
 
     @property
+    def vector(self) -> str:
+        """The field that is searched. A shared index can't be rebuilt, so each head gets another there."""
+        return f"vector_{self.model.head.id}" if self.image_field and self.model.head else "vector"
+
+    @property
+    def exact(self) -> str:
+        """The field with the searched vector in fp16."""
+        return f"head_{self.model.head.id}" if self.model.head else "features"
+
+    @property
+    def vectors(self) -> list[str]:
+        """Every field that holds a vector of some head, past or present."""
+        mapped = {
+            name for each in self.mappings.values() for name in field_mapping(each, "crosslens").get("properties", ())
+        }
+        heads = {name.removeprefix("vector_") for name in mapped if name.startswith("vector_")}
+        heads |= {self.model.head.id} if self.model.head else set()
+        return [f"{kind}_{head}" for head in heads for kind in ("vector", "head")]
+
+    @property
     def is_quantized(self) -> bool:
-        vector = next(filter(None, (field_mapping(each, "crosslens.vector") for each in self.mappings.values())), {})
+        fields = (field_mapping(each, f"crosslens.{self.vector}") for each in self.mappings.values())
+        vector = next(filter(None, fields), {})
         exact = vector.get("index_options", {}).get("type", "hnsw") in ("hnsw", "flat")
         return not exact or "encoder" in vector.get("method", {}).get("parameters", {})
 
@@ -79,8 +100,7 @@ def check_settings(layout: Layout, wanted: Settings, name: str) -> None:
 def create(connection: Connection, model: ModelId, settings: Settings) -> None:
     """The first generation, with its model and aliases in one request. Of two hosts that race, one wins."""
     name = connection.address.index
-    for path, body in templates.templates(name, model, settings, connection.is_opensearch).items():
-        _install(connection, path, body)
+    install_templates(connection, model, settings)
     generation = f"{name}-000001"
     request = {
         "settings": templates.index_settings(settings, connection.is_opensearch),
@@ -88,6 +108,11 @@ def create(connection: Connection, model: ModelId, settings: Settings) -> None:
         "aliases": {name: {}, write_alias(generation, model): {}},
     }
     create_index(connection, generation, request)
+
+
+def install_templates(connection: Connection, model: ModelId, settings: Settings) -> None:
+    for path, body in templates.templates(connection.address.index, model, settings, connection.is_opensearch).items():
+        _install(connection, path, body)
 
 
 def create_index(connection: Connection, index: str, request: Json) -> None:
@@ -110,10 +135,13 @@ def _install(connection: Connection, path: str, body: Json) -> None:
             raise
 
 
-def complete(connection: Connection, layout: Layout) -> None:
-    """Add to each index whatever it lacks of our fields and `_meta`, after checking that all of them can take it."""
-    ours = templates.mappings(layout.model, layout.settings, connection.is_opensearch)
-    meta = templates.meta(layout.model, layout.settings, layout.image_field)
+def complete(connection: Connection, layout: Layout, recorded: ModelId | None = None) -> None:
+    """Add to each index whatever it lacks of our fields and `_meta`, after checking that all of them can take it.
+
+    recorded: the model for `_meta`, while that of the fields is still being prepared.
+    """
+    ours = templates.mappings(layout.model, layout.settings, connection.is_opensearch, layout.vector)
+    meta = templates.meta(recorded or layout.model, layout.settings, layout.image_field)
     changes = {index: _missing(index, mapping, ours, meta) for index, mapping in layout.mappings.items()}
     for index, change in changes.items():
         if change:

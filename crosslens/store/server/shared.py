@@ -7,13 +7,13 @@ from typing import Any
 
 from crosslens.errors import InputError, ModelError, StoreError
 from crosslens.identity import ModelId
-from crosslens.store.protocol import batches
+from crosslens.store.protocol import Parts, batches
 from crosslens.store.server import batch, documents, layout
 from crosslens.store.server.connection import BRIEF, Json
 from crosslens.store.server.documents import Stamp
 from crosslens.store.server.layout import Layout, field_mapping
+from crosslens.store.server.parts import put_parts
 from crosslens.store.server.store import ServerStore
-from crosslens.store.server.taggers import put_tagger
 
 _FAILED = {"exists": {"field": "crosslens.error"}}
 _STATE = [f"crosslens.{key}" for key in ("version", "encoder", "attempts", "retry_at")]
@@ -48,7 +48,7 @@ def read_layout(store: ServerStore) -> tuple[dict[str, Json], Layout | None]:
     return mappings, found
 
 
-def adopt(store: ServerStore, field: str, model: ModelId, tagger: bytes | None = None) -> None:
+def adopt(store: ServerStore, field: str, model: ModelId, parts: Parts | None = None) -> None:
     """Add our fields to each index behind the name that lacks them, such as a data stream's newest."""
     mappings, found = read_layout(store)
     if found and found.model.encoder != model.encoder:
@@ -61,8 +61,8 @@ def adopt(store: ServerStore, field: str, model: ModelId, tagger: bytes | None =
         settings = store.connection.request("GET", store.index, "_settings", flat_settings=True)
         if plain := [index for index, each in settings.items() if each["settings"].get("index.knn") != "true"]:
             raise StoreError(f"The index {plain[0]} was made without index.knn. Reindex it with that setting on.")
-    if not found and model.tagger and tagger:
-        put_tagger(store.connection, model.tagger, tagger)
+    if not found:
+        put_parts(store.connection, parts)
     store.prepare(found or Layout(model, store.settings, field, mappings))
 
 
@@ -103,7 +103,9 @@ def record_failures(store: ServerStore, failures: Sequence[Failure]) -> None:
     for each in failures:
         retry_at = None if each.retry_in is None else int(time.time() + each.retry_in)
         noted = {"version": each.version, "error": each.reason, "attempts": each.document.attempts + 1}
-        changes.append((each.document.id, each.document.stamp, documents.BLANK | noted | {"retry_at": retry_at}))
+        changes.append(
+            (each.document.id, each.document.stamp, documents.blank(store.layout) | noted | {"retry_at": retry_at})
+        )
     store.write(changes)
 
 

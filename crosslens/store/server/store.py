@@ -9,15 +9,16 @@ import numpy as np
 from crosslens.arrays import best_by_cosine
 from crosslens.errors import InputError, ModelChangedError, StoreError
 from crosslens.identity import ModelId
+from crosslens.progress import progress
 from crosslens.store.conditions import Among, Where
-from crosslens.store.protocol import Query, Ranking, Retag, check_model
+from crosslens.store.protocol import CONVERTED, Convert, Parts, Query, Ranking, batches, check_model
 from crosslens.store.record import Record
 from crosslens.store.server import batch, documents, dsl, generations, layout
 from crosslens.store.server.connection import BRIEF, PATIENT, Connection, Json, RefusedError
 from crosslens.store.server.documents import Stamp
 from crosslens.store.server.layout import Layout
 from crosslens.store.server.options import Address, ServerOptions, Settings
-from crosslens.store.server.taggers import get_tagger, put_tagger
+from crosslens.store.server.parts import get_part, put_parts
 
 # A text lies far from all images, so its search has to look much wider than one by image would.
 CANDIDATES = 1000
@@ -61,10 +62,9 @@ class ServerStore:
         assert self._layout
         return self._layout
 
-    def create(self, model: ModelId, tagger: bytes | None = None) -> None:
+    def create(self, model: ModelId, parts: Parts | None = None) -> None:
         if not self.model():
-            if model.tagger and tagger:
-                put_tagger(self.connection, model.tagger, tagger)
+            put_parts(self.connection, parts)
             layout.create(self.connection, model, self.settings)
             if not self.model():
                 raise StoreError(f"{self.index}-000001 exists without its alias. Choose another name than {self.name}.")
@@ -79,8 +79,8 @@ class ServerStore:
         self._writing = True
         self.model()
 
-    def tagger(self, id: str) -> bytes:
-        return get_tagger(self.connection, id)
+    def part(self, id: str) -> bytes:
+        return get_part(self.connection, id)
 
     def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
         if not ids or not self._exists():
@@ -105,27 +105,42 @@ class ServerStore:
         """The server picks, and the scores come from the stored features, so they are those of any other store."""
         if not self._exists():
             return [[] for _ in wheres]
-        wide = replace(query, k=min(5 * query.k + 50, MOST_CANDIDATES)) if self.layout.is_quantized else query
-        columns = [*columns, "features"]
+        query.check((current := self.layout).model, self.name)
+        wide = replace(query, k=min(5 * query.k + 50, MOST_CANDIDATES)) if current.is_quantized else query
         common = {
             "size": wide.k,
-            "_source": documents.source_filter(columns, self.layout),
+            "_source": documents.source_filter([*columns, "tagger", current.exact], current),
             "seq_no_primary_term": True,
             "track_total_hits": False,
         }
         searches = [{"knn": self.knn(wide, where)} for where in wheres]
         requests = [common | ({"query": each} if self.connection.is_opensearch else each) for each in searches]
+        try:
+            found = [reply["hits"]["hits"] for reply in batch.search(self.connection, self.index, requests, BRIEF)]
+        except RefusedError:  # perhaps a vector of the wrong length
+            self._check_again(query)
+            raise
+        made_by = {
+            (ours["encoder"], ours.get("tagger"))
+            for hits in found
+            for hit in hits
+            for ours in [hit["_source"]["crosslens"]]
+        }
+        if made_by - {(query.encoder.sha256, current.model.tagger)}:
+            self._check_again(query)
         rankings = []
-        for reply in batch.search(self.connection, self.index, requests, BRIEF):
-            for hit in (hits := reply["hits"]["hits"]):
-                check_model(hit["_source"]["crosslens"]["encoder"], query.encoder.sha256, self.name)
-            records = [documents.decode(hit, columns) for hit in hits]
-            best = best_by_cosine(np.array([each.features for each in records]), query.vector, query.k) if hits else []
-            rankings.append([(records[place], score) for place, score in best])
+        for hits in found:
+            vectors = np.array([documents.searched(hit, current) for hit in hits])
+            best = best_by_cosine(vectors, query.vector, query.k) if hits else []
+            rankings.append([(documents.decode(hits[place], columns), score) for place, score in best])
         return rankings
 
+    def _check_again(self, query: Query) -> None:
+        self.model()
+        query.check(self.layout.model, self.name)
+
     def knn(self, query: Query, where: Where) -> Json:
-        check_model(self.layout.model.encoder, query.encoder, self.name)
+        query.check(self.layout.model, self.name)
         candidates = max(self._candidates, min(2 * query.k, MOST_CANDIDATES))
         return dsl.knn_clause(query.vector, query.k, candidates, where, self.layout, self.connection.is_opensearch)
 
@@ -137,7 +152,7 @@ class ServerStore:
 
     def update_tags(self, records: Sequence[Record], model: ModelId) -> None:
         check_model(self.layout.model, model, self.name)
-        self.write([(record.id, record.stamp, documents.tag_fields(record)) for record in records])
+        self.write([(record.id, record.stamp, documents.model_fields(record, self.layout)) for record in records])
 
     def write(self, changes: Sequence[tuple[str, Stamp | None, Json | None]]) -> dict[str, str]:
         """Merge into each document's `crosslens` object. Without a stamp, the document is made if need be."""
@@ -152,7 +167,7 @@ class ServerStore:
         """A document that holds others' fields too loses only ours."""
         removed = 0
         while ids and self.model():
-            source = {"excludes": [f"crosslens.{key}" for key in documents.BLANK if key != "encoder"]}
+            source = {"excludes": [f"crosslens.{key}" for key in documents.blank(self.layout) if key != "encoder"]}
             actions = []
             for hit in self._documents(ids, source):
                 target = self._target(hit["_id"], Stamp.of(hit))
@@ -172,19 +187,30 @@ class ServerStore:
         if self._exists():
             self.connection.request("POST", self.index, "_refresh")
 
-    def switch(self, old: ModelId, new: ModelId, tagger: bytes, retag: Retag) -> None:
+    def switch(self, old: ModelId, new: ModelId, parts: Parts, convert: Convert) -> None:
         """In place where there are no tags to mix with, and in a shared index, whose documents aren't ours to move.
 
         The caller then tags whatever lacks the new tagger's tags.
         """
         check_model(self.model(), old, self.name)
-        assert new.tagger
-        put_tagger(self.connection, new.tagger, tagger)
-        if old.tagger is None or self.layout.image_field:
+        put_parts(self.connection, parts)
+        new_vectors = (new.encoder, new.head) != (old.encoder, old.head)
+        if self.layout.image_field or not (old.tagger or new_vectors):
+            if new_vectors:
+                self._fill_vectors(replace(self.layout, model=new), convert)
             layout.complete(self.connection, replace(self.layout, model=new))
         else:
-            generations.switch(self.connection, self.layout, new, retag)
+            generations.switch(self.connection, self.layout, new, convert)
         self.model()
+
+    def _fill_vectors(self, new: Layout, convert: Convert) -> None:
+        """Give a shared index's documents the field of another head, before any search asks for it."""
+        layout.complete(self.connection, new, recorded=self.layout.model)
+        self.model()
+        self.refresh()
+        for records in batches(progress(self.scan((), CONVERTED), "Applying", "images", self.count()), 256):
+            self.write([(each.id, each.stamp, documents.vector_fields(each, new)) for each in convert(records)])
+        self.refresh()
 
     def close(self) -> None:
         self.connection.close()

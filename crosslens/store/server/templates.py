@@ -11,7 +11,7 @@ from crosslens.store.server.options import Settings
 
 Json = dict[str, Any]
 
-COMPONENT = f"crosslens-{FORMAT}"
+COMPONENT = "crosslens-1"
 
 
 def templates(name: str, model: ModelId, settings: Settings, opensearch: bool) -> dict[str, Json]:
@@ -27,10 +27,10 @@ def templates(name: str, model: ModelId, settings: Settings, opensearch: bool) -
     }
 
 
-def mappings(model: ModelId, settings: Settings, opensearch: bool) -> Json:
+def mappings(model: ModelId, settings: Settings, opensearch: bool, vector: str) -> Json:
     """What the two templates come to."""
     whole: Json = es_templates.read("component")["template"]["mappings"]
-    whole["properties"]["crosslens"]["properties"]["vector"] = _vector(model, settings, opensearch)
+    whole["properties"]["crosslens"]["properties"][vector] = _vector(model, settings, opensearch)
     return whole
 
 
@@ -46,7 +46,7 @@ def meta(model: ModelId, settings: Settings, image_field: str | None) -> Json:
 
 def _vector(model: ModelId, settings: Settings, opensearch: bool) -> Json:
     vector: Json = es_templates.read("vector")["opensearch" if opensearch else "elasticsearch"]
-    vector["dimension" if opensearch else "dims"] = model.encoder.dimensions
+    vector["dimension" if opensearch else "dims"] = model.dimensions
     if settings.quantization in (None, "none"):
         return vector
     if not opensearch:

@@ -1,0 +1,173 @@
+"""Deep CCA (Andrew et al. 2013), and CMC-DCCA with its linear first layer (Wang and Shi 2018, §2.2).
+
+    Loss = −α corr(I₁, T₁) − corr(I₂, T₂) + λ ‖Θ‖²        corr = ‖Σ₁₁^(−½) Σ₁₂ Σ₂₂^(−½)‖_tr
+
+I₁ and T₁ are the first layers' outputs, and I₂ and T₂ the last ones'. α is 1 for CMC-DCCA and 0 for DCCA.
+The first layers start at the directions of linear CCA.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from crosslens.arrays import Array
+from crosslens.errors import needs_extra
+from crosslens.exporter.heads.cca import DIMENSIONS, cca
+from crosslens.exporter.heads.examples import Examples, fold_numbers, split
+from crosslens.exporter.heads.stage import SAME, Space, Stage, linear, operator
+from crosslens.progress import progress
+
+with needs_extra("deep"):
+    import torch
+    from torch import Tensor, nn
+
+Network = Callable[[Array], Array]
+
+MOST_FULL_BATCH = 2500  # pairs. Up to here L-BFGS, as in the paper; beyond, Adam on mini-batches.
+_MOST_INPUTS = 512
+_RIDGE, _DECAY = 1e-3, 1e-4  # r and λ
+_BATCH, _RATE, _STEPS_PER_CHECK = 1024, 1e-3, 25
+_NOISE = 0.3  # on the images of a mini-batch, each of which comes round many times
+_PATIENCE, _LEAST_GAIN, _MOST_CHECKS = 3, 0.01, 200  # stop after 3 checks that gain under 1%
+
+
+def correlation(first: Tensor, second: Tensor, ridge: float = _RIDGE) -> Tensor:
+    """The sum of the canonical correlations.
+
+    Cholesky factors stand in for the square roots, and give the same singular values. Their gradient, like that of
+    a sum of singular values, stays finite where eigenvalues coincide, which an eigendecomposition's doesn't.
+    """
+    both, width = torch.cov(torch.cat([first, second], 1).T).double(), first.shape[1]
+    both = (
+        both + (ridge + 1e-6 * both.detach().diag().max()) * torch.eye(len(both), device=both.device) if ridge else both
+    )
+    lower, other = torch.linalg.cholesky(both[:width, :width]), torch.linalg.cholesky(both[width:, width:])
+    half = torch.linalg.solve_triangular(lower, both[:width, width:], upper=False)
+    return torch.linalg.svdvals(torch.linalg.solve_triangular(other, half.T, upper=False)).sum()
+
+
+class NonSaturatingSigmoid(torch.autograd.Function):
+    """The inverse of y³/3 + y, which is 2 sinh(asinh(1.5 x) / 3). Spelled out, since torch's sinh is slow."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        z = x.abs().mul_(1.5)
+        root = z.square().add_(1).sqrt_().add_(z).log_().div_(3).exp_()
+        context.save_for_backward(y := (root - root.reciprocal()).copysign_(x))
+        return y
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return gradient / context.saved_tensors[0].square().add_(1)
+
+
+_SIGMOID = Stage(lambda g, x: g("Mul", g("Sinh", g("Div", g("Asinh", g("Mul", x, 1.5)), 3.0)), 2.0))
+
+
+class Branch(nn.Module):
+    def __init__(self, start: Array, widths: Sequence[int], linear_first: bool) -> None:
+        """start: (inputs, some of the first layer's units)."""
+        super().__init__()
+        self.layers: Any = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise((len(start), *widths)))
+        self.bent = [not linear_first, *[True] * (len(widths) - 2), False]
+        with torch.no_grad():
+            self.layers[0].weight.mul_(0.5)[: start.shape[1]] = torch.tensor(start.T)
+            for hidden in self.layers[1:-1]:  # away from 0, where the sigmoid is nearly straight
+                hidden.weight.mul_(1.5), hidden.bias.normal_()
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        """Every layer's output."""
+        outputs = [x]
+        for layer, bent in zip(self.layers, self.bent, strict=True):
+            outputs.append(NonSaturatingSigmoid.apply(layer(outputs[-1])) if bent else layer(outputs[-1]))
+        return outputs[1:]
+
+    def outputs(self, rows: Array) -> Array:
+        with torch.no_grad():
+            x = torch.as_tensor(rows, device=next(self.parameters()).device)
+            return torch.cat([self(block)[-1] for block in x.split(4096)]).cpu().numpy()
+
+    def stage(self) -> Stage:
+        stage = SAME
+        for layer, bent in zip(self.layers, self.bent, strict=True):
+            weight, bias = (each.detach().cpu().numpy() for each in layer.parameters())
+            stage = stage.then(linear(weight.T, bias)).then(_SIGMOID if bent else SAME)
+        return stage
+
+
+def dcca(examples: Examples, seed: int, linear_first: bool = False, widths: Sequence[int] = ()) -> Space:
+    """Both networks, stopped early by a tenth of the images, and the final CCA of their outputs."""
+    outputs = int(np.clip(len(examples.images) // 32, 8, DIMENSIONS))
+    scaled = examples.through(scaling := Space(inputs(examples.images), inputs(examples.texts)))
+    fit, held = map(scaled.subset, split(fold_numbers(scaled.labels, 10, seed) == 0))
+    trained = train(fit, widths or (2 * outputs, 4 * outputs, outputs), linear_first, seed)
+    scores, kept = list[float](), None
+    for _, branches in zip(progress(range(_MOST_CHECKS), "DCCA", "checks"), trained, strict=False):
+        scores.append(held_out_correlation(branches[0].outputs, branches[1].outputs, fit, held))
+        kept = deepcopy(branches) if scores[-1] == max(scores) else kept
+        if len(scores) > _PATIENCE and max(scores) - (earlier := max(scores[:-_PATIENCE])) <= _LEAST_GAIN * abs(
+            earlier
+        ):
+            break
+    assert kept
+    image, text = (
+        branch.stage().checked("DCCA network", branch.outputs, rows)
+        for branch, rows in zip(kept, (scaled.images, scaled.texts), strict=True)
+    )
+    x, y = image(scaled.images), text(scaled.texts)
+    return scaling.then(Space(image, text)).then(cca(x, y, scaled.owners, ridge=_RIDGE).space(x, y))
+
+
+def inputs(rows: Array) -> Stage:
+    """Centred, with a mean variance of 1, and wide ones cut to their principal components."""
+    stage = operator("Sub", rows.mean(0))
+    if rows.shape[1] > _MOST_INPUTS:
+        sample = stage(rows[:: len(rows) // 10_000 + 1])
+        stage = stage.then(linear(randomized_svd(sample, _MOST_INPUTS, n_iter=2, random_state=0)[2].T))
+    return stage.then(operator("Div", stage(rows).std() + 1e-12))
+
+
+def train(examples: Examples, widths: Sequence[int], linear_first: bool, seed: int) -> Iterator[Any]:
+    """The image's and the text's `Branch`, after every few steps. On a GPU if there is one."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.manual_seed(seed)
+    x, y, owners = (torch.as_tensor(each, device=device) for each in (examples.images, examples.texts, examples.owners))
+    start = cca(examples.images, examples.texts, examples.owners, widths[0]).directions
+    branches = nn.ModuleList(Branch(directions, widths, linear_first) for directions in start).to(device)
+
+    def loss(images: Tensor, texts: Tensor) -> Tensor:
+        first, second = branches[0](images), branches[1](texts)
+        total = _DECAY * sum(each.square().sum() for each in branches.parameters()) - correlation(first[-1], second[-1])
+        if linear_first:
+            total = total - correlation(first[0], second[0])
+        branches.zero_grad()
+        total.backward()
+        return total.detach()
+
+    if len(y) <= MOST_FULL_BATCH:
+        lbfgs = torch.optim.LBFGS(branches.parameters(), max_iter=8, line_search_fn="strong_wolfe")
+        while True:
+            yield branches
+            lbfgs.step(lambda: loss(x[owners], y))
+    adam, averaged = torch.optim.Adam(branches.parameters(), _RATE), deepcopy(branches).requires_grad_(False)
+    while True:
+        for _ in range(_STEPS_PER_CHECK):
+            rows = torch.randint(len(y), (_BATCH,), device=device)
+            loss(x[owners[rows]] + _NOISE * torch.randn(_BATCH, x.shape[1], device=device), y[rows])
+            adam.step()
+            for average, current in zip(averaged.parameters(), branches.parameters(), strict=True):
+                average.lerp_(current.detach(), 0.1)
+        yield averaged
+
+
+def held_out_correlation(image: Network, text: Network, fit: Examples, held: Examples) -> float:
+    """The sum of the correlations on `held`, along canonical directions that come from `fit` alone."""
+    some = slice(None, None, len(fit.texts) // 6000 + 1)
+    found = cca(image(fit.images), text(fit.texts[some]), fit.owners[some], ridge=_RIDGE)
+    x, y = found.project(0, image(held.images))[held.owners], found.project(1, text(held.texts))
+    x, y = x - x.mean(0), y - y.mean(0)
+    return float(((x * y).sum(0) / (np.linalg.norm(x, axis=0) * np.linalg.norm(y, axis=0) + 1e-12)).sum())

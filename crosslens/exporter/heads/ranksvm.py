@@ -1,0 +1,64 @@
+"""CMSCR's semantic space (Wang and Shi 2018, §3): LDA topics as concepts, and a RankSVM for each on each side.
+
+    min  λ/2 ‖w_c‖² + mean over pairs with θ_jc > θ_ic of max(0, 1 − w_cᵀ(x_j − x_i))
+
+The paper's equations 10 and 11 together rank backwards. Here the item with more of a topic scores higher.
+"""
+
+import numpy as np
+from sklearn.decomposition import LatentDirichletAllocation
+
+from crosslens.arrays import Array
+from crosslens.exporter.artm import topic_count
+from crosslens.exporter.heads.examples import Examples
+from crosslens.exporter.heads.stage import UNIT, Concepts, Space, Stage, linear, operator, standardised
+
+_PENALTY = 0.01  # λ
+_STEPS = 1000
+_PAIRS = 512
+_CENTRED = Stage(lambda g, x: g("Sub", x, g("ReduceMean", x, [1])))
+
+
+def rank_svm(x: Array, theta: Array, seed: int) -> Array:
+    """W as (features, concepts), by averaged stochastic gradient descent. theta: (rows, concepts)."""
+    random = np.random.default_rng(seed)
+    weights, average = np.zeros((2, x.shape[1], theta.shape[1]))
+    for step in range(1, _STEPS + 1):
+        i, j = random.integers(len(x), size=(2, _PAIRS))
+        gap, difference = theta[j] - theta[i], x[j] - x[i]
+        sign = np.sign(gap) * (np.abs(gap) > 0.01)  # below that lies only LDA's prior, which goes by a text's length
+        violated = sign * (sign * (difference @ weights) < 1)
+        gradient = _PENALTY * weights - difference.T @ violated / np.maximum(np.abs(sign).sum(0), 1)
+        weights -= gradient / step**0.5
+        average += (weights - average) * 2 / (step + 1)
+    return average
+
+
+def topics_of(examples: Examples, count: int | None, seed: int) -> tuple[Array, list[str]]:
+    """θ as (images, topics), and the topics' names. Ready text features are read as counts."""
+    if examples.corpus:
+        counts, words = examples.corpus.counts, examples.corpus.words
+    else:
+        parts = np.hstack([examples.texts.clip(min=0), (-examples.texts).clip(min=0)])
+        parts = parts[:, parts.any(0)]
+        counts, words = 100 * parts / parts.sum(1).mean(), [f"feature {n}" for n in range(parts.shape[1])]
+    lda = LatentDirichletAllocation(topic_count(counts.shape[0], count, len(words)), max_iter=15, random_state=seed)
+    theta = lda.fit_transform(counts)
+    best = [[word for word in np.argsort(-row)[:3] if row[word] > row.max() / 10] for row in lda.components_]
+    return theta, [" ".join(words[word] for word in each) for each in best]
+
+
+def concept_space(examples: Examples, count: int | None, seed: int) -> Space:
+    """Scores are unbounded, so each concept is standardised. Vectors are centred, which makes the cosine equation 8."""
+    theta, names = topics_of(examples, count, seed)
+
+    def scores(x: Array, theta: Array) -> Stage:
+        z = (scaling := standardised(x))(x)
+        weights = rank_svm(z, theta, seed)
+        ranking = linear(weights).checked("RankSVM", lambda rows: rows @ weights, z)
+        return scaling.then(ranking).then(standardised(z @ weights))
+
+    image, text = scores(examples.images, theta), scores(examples.texts, theta[examples.owners])
+    shown = operator("Sub", 1.5).then(operator("Mul", 2.0)).then(operator("Sigmoid"))
+    concepts = Concepts(names, image.then(shown), text.then(shown))
+    return Space(image.then(_CENTRED).then(UNIT), text.then(_CENTRED).then(UNIT), concepts)

@@ -1,0 +1,138 @@
+"""What training gained on the held-out images, as data and as one HTML page."""
+
+from html import escape
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+
+from crosslens.arrays import Array, unit
+from crosslens.exporter.heads.classifiers import logistic
+from crosslens.exporter.heads.examples import Examples
+from crosslens.exporter.heads.selection import Fold, Selection, Trial
+from crosslens.exporter.heads.validation import by_task
+from crosslens.exporter.metrics import retrieval
+
+_MOST_CURVES = 60
+_STYLE = """
+:root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
+body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+td, th { padding: .2rem 1.2rem .2rem 0; text-align: right; border-bottom: 1px solid #8884 }
+td:first-child, th:first-child { text-align: left }
+figure { display: inline-block; width: 11rem; margin: 0 1rem 1rem 0; vertical-align: top; overflow-wrap: anywhere }
+svg { border: 1px solid #8886; overflow: visible } polyline { fill: none; stroke: currentColor; stroke-width: 1.5 }
+.before { color: #888; stroke-dasharray: 3 2 } .after { color: #2f7de1 }
+"""
+
+
+def summary(selection: Selection, examples: Examples, folds: list[Fold]) -> dict[str, Any]:
+    sides = _sides(selection)
+    tried = [trial for trial in (selection.untrained, *selection.trials) if trial and trial.outcomes]
+    return {
+        "kept": selection.kept.name,
+        "held_out": sum(len(held.images) for _, held in folds),
+        "methods": {trial.name: trial.score for trial in tried},
+        **{side: {task: retrieval(each) for task, each in by_task(t.outcomes).items()} for side, t in sides.items()},
+        "labels": {
+            name: {"images": int(count)}
+            | {side: retrieval(found)["map"] for side, trial in sides.items() if (found := _about(trial, name))}
+            for name, count in zip(examples.names, examples.labels.sum(0), strict=True)
+        },
+        "accuracy": _accuracy(selection.kept, examples, folds),
+    }
+
+
+def tables(report: dict[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
+    """By heading, row and column."""
+    sides = [(side, report.get(side, {})) for side in ("before", "after")]
+    found = {
+        "method": {name: {"map": score} for name, score in report.get("methods", {}).items()},
+        "search": {f"{task}, {side}": row for side, tasks in sides for task, row in tasks.items()},
+        "label (MAP)": report.get("labels", {}),
+        "classifier": {name: {"accuracy": share} for name, share in report.get("accuracy", {}).items()},
+        "topic model": {name: report[name] for name in ("artm", "plsa") if name in report},
+    }
+    return {heading: rows for heading, rows in found.items() if rows}
+
+
+def page(name: str, report: dict[str, Any], selection: Selection | None) -> str:
+    parts = [f"<h1>{escape(name)}</h1><p>Trained on {report['images']} images."]
+    if selection:
+        parts.append(
+            f"Kept: <b>{escape(report['kept'])}</b>. Searches were measured on {report['held_out']} images that the "
+            "methods hadn't seen. Those also chose the method, which was then fitted to all the images."
+        )
+    for heading, rows in tables(report).items():
+        columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+        lines = [_row("th", [heading, *columns]), *(_row("td", [n, *map(r.get, columns)]) for n, r in rows.items())]
+        parts.append(f"<p></p><table>{''.join(lines)}</table>")
+    if selection and selection.kept.outcomes:
+        parts.append("<h2>Curves: <span class=before>before</span> and <span class=after>after</span></h2>")
+        parts += _figures(selection, list(report["labels"]))
+    return (
+        "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>"
+        f"<title>{escape(name)}</title><style>{_STYLE}</style>{' '.join(parts)}"
+    )
+
+
+def _sides(selection: Selection) -> dict[str, Trial]:
+    return ({"before": selection.untrained} if selection.untrained else {}) | {"after": selection.kept}
+
+
+def _about(trial: Trial, label: str | None) -> list[Array]:
+    return [outcome.places for outcome in trial.outcomes if outcome.label == label]
+
+
+def _accuracy(kept: Trial, examples: Examples, folds: list[Fold]) -> dict[str, float]:
+    """How often an image's likeliest label is one of its own, beside two plain classifiers on the same features."""
+    right: dict[str, list[Array]] = {}
+    for space, (fit, held) in zip(kept.spaces, folds, strict=True):
+        if space.concepts and space.concepts.names == examples.names and held.labels.any():
+            neighbours = KNeighborsClassifier(min(10, len(fit.images)), weights="distance")
+            guesses = {
+                kept.name: space.concepts.image(held.images).argmax(1),
+                "logistic regression": logistic(fit.images, fit.labels)(held.images).argmax(1),
+                "kNN": neighbours.fit(unit(fit.images), fit.labels.argmax(1)).predict(unit(held.images)),
+            }
+            for name, guess in guesses.items():
+                right.setdefault(name, []).append(held.labels[np.arange(len(guess)), guess][held.labels.any(1)])
+    return {name: float(np.concatenate(each).mean()) for name, each in right.items()}
+
+
+def _row(tag: str, cells: list[Any]) -> str:
+    texts = (f"{cell:.3f}" if isinstance(cell, float) else escape(str("" if cell is None else cell)) for cell in cells)
+    return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts)
+
+
+def _figures(selection: Selection, labels: list[str]) -> list[str]:
+    figures = []
+    for label in [None, *labels[:_MOST_CURVES]]:
+        curve = _recall_by_depth if label is None else _precision_by_recall
+        curves = {side: curve(found) for side, trial in _sides(selection).items() if (found := _about(trial, label))}
+        lines = "".join(f"<polyline class={side} points='{_points(y)}'/>" for side, y in curves.items())
+        title = (
+            "<b>Captions</b><br>recall by depth, 1 to 20"
+            if label is None
+            else f"<b>{escape(label)}</b><br>precision by recall"
+        )
+        if curves:
+            figures.append(f"<figure><svg viewBox='0 0 100 100' role=img>{lines}</svg><figcaption>{title}</figure>")
+    return figures
+
+
+def _points(heights: Array) -> str:
+    return " ".join(
+        f"{x:.1f},{100 - 100 * y:.1f}" for x, y in zip(np.linspace(0, 100, len(heights)), heights, strict=True)
+    )
+
+
+def _precision_by_recall(found: list[Array]) -> Array:
+    """Interpolated: the best precision at that recall or beyond, averaged over the queries."""
+    recalls = np.linspace(0, 1, 51)
+    best = [np.maximum.accumulate((np.arange(1, len(places) + 1) / places)[::-1])[::-1] for places in found]
+    return np.mean([each[np.maximum(np.ceil(recalls * len(each) - 1e-9).astype(int) - 1, 0)] for each in best], 0)
+
+
+def _recall_by_depth(found: list[Array]) -> Array:
+    return np.mean([places[0] <= np.arange(1, 21) for places in found], 0)

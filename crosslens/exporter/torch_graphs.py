@@ -1,0 +1,31 @@
+"""A torch module as an ONNX graph from one "input" to one unit "vector"."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from crosslens.arrays import Array
+from crosslens.errors import ModelError, needs_extra, reason
+from crosslens.model.tower import agrees, open_session
+
+with needs_extra("deep"):
+    import onnxscript  # noqa: F401  (torch's exporter asks for it only late)
+    import torch
+
+
+def write_graph(module: torch.nn.Module, probes: Sequence[Array], file: Path, shapes: Any = None) -> Array:
+    """Returns the module's vectors for the probes, having checked that the graph gives them too."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    module = module.cpu().eval()
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        vectors = torch.cat([module(torch.tensor(probe)) for probe in probes]).numpy()
+        names = {"input_names": ["input"], "output_names": ["vector"]}
+        try:
+            torch.onnx.export(module, (torch.tensor(probes[0]),), file, **names, dynamic_shapes=shapes, verbose=False)
+        except torch.onnx.OnnxExporterError as error:
+            raise ModelError(f"torch can't export this model to ONNX ({reason(error)}). Choose another.") from error
+    if not agrees(open_session(file), probes, vectors, 0.999):
+        raise ModelError("The ONNX graph of this model differs from it. Choose another model.")
+    return vectors

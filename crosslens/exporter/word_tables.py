@@ -1,0 +1,90 @@
+"""Text encoders that are a table with a row for each word: word vectors, and TF-IDF."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crosslens.arrays import Array
+from crosslens.errors import InputError, needs_extra
+from crosslens.exporter.lemmas import STOP_WORDS
+from crosslens.identity import EncoderId
+from crosslens.model.text_encoders import describe, subwords
+from crosslens.text import words
+
+_WORD_DIMENSIONS = 100
+_TF_IDF_DIMENSIONS = 512
+_WORDS_SEEN = 3_000_000  # by Word2Vec, over all passes: a small corpus needs many
+
+
+def export_trained(kind: str, texts: Sequence[str], seed: int, folder: Path) -> None:
+    if not any(documents := [_content_words(text) for text in texts]):
+        raise InputError(f"The captions and labels have only stop words, so {kind} can't learn. Give fuller ones.")
+    if kind == "tfidf":
+        _write(kind, _tf_idf(documents, seed), folder)
+        return
+    with needs_extra("wordvectors"):
+        from gensim.models import FastText, Word2Vec
+
+    passes = int(np.clip(_WORDS_SEEN // sum(map(len, documents)), 5, 100))
+    # One worker, since several don't repeat from a seed.
+    settings = {"vector_size": _WORD_DIMENSIONS, "sg": 1, "window": 10, "min_count": 1, "workers": 1, "seed": seed}
+    trainer, more = (FastText, {"bucket": 200_000}) if kind == "fasttext" else (Word2Vec, {})
+    _write(kind, _rows(trainer(documents, epochs=passes, **settings, **more).wv, documents), folder)
+
+
+def export_file(file: Path, texts: Sequence[str], folder: Path) -> None:
+    from crosslens.exporter.word_vectors import read_word_vectors
+
+    documents = [_content_words(text) for text in texts]
+    rows = _rows(read_word_vectors(file, {word for each in documents for word in each}), documents)
+    if texts and not any(word in rows for each in documents for word in each):
+        raise InputError(f"{file} has no word of the captions or labels. Give vectors in their language.")
+    _write(file.name, rows, folder)
+
+
+def _content_words(text: str) -> list[str]:
+    return [word for word in words(text).split() if word not in STOP_WORDS]
+
+
+def _rows(vectors: Any, documents: Sequence[Sequence[str]]) -> dict[str, Array]:
+    """The commonest words and those of the documents; from FastText, the documents' n-grams too."""
+    from gensim.models.fasttext_inner import ft_hash_bytes
+
+    from crosslens.exporter.word_vectors import MOST_WORDS
+
+    used = sorted({word for each in documents for word in each})
+    rows: dict[str, Array] = {}
+    for key in [*vectors.index_to_key[:MOST_WORDS], *filter(vectors.__contains__, used)]:
+        if len(plain := _content_words(key)) == 1 and len(plain[0]) == len(key):
+            rows.setdefault(plain[0], vectors[key])
+    if buckets := getattr(vectors, "bucket", 0):
+        grams = (gram for word in used for gram in subwords(word) if vectors.min_n < len(gram) <= vectors.max_n + 1)
+        rows |= {gram: vectors.vectors_ngrams[ft_hash_bytes(gram[1:].encode()) % buckets] for gram in grams}
+        rows |= {word: np.zeros(vectors.vector_size) for word in sorted(STOP_WORDS)}  # or their n-grams would count
+    return rows
+
+
+def _tf_idf(documents: Sequence[Sequence[str]], seed: int) -> dict[str, Array]:
+    """A large vocabulary is cut to its main singular directions."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.utils.extmath import randomized_svd
+
+    weights = (fitted := TfidfVectorizer(analyzer=list, max_features=50_000, dtype=np.float32)).fit_transform(documents)
+    is_small = weights.shape[1] <= _TF_IDF_DIMENSIONS
+    basis = np.eye(weights.shape[1]) if is_small else randomized_svd(weights, _TF_IDF_DIMENSIONS, random_state=seed)[2]
+    return dict(zip(fitted.get_feature_names_out(), (basis * fitted.idf_).T, strict=True))
+
+
+def _write(name: str, rows: Mapping[str, Array], folder: Path) -> None:
+    table, listed = np.array(list(rows.values()), np.float16), json.dumps(list(rows)).encode()
+    if not np.isfinite(table).all():
+        raise InputError(f"{name} has vectors with NaN or huge numbers in them. Give another file.")
+    np.save(folder / "words.npy", table)
+    (folder / "words.json").write_bytes(listed)
+    describe(
+        folder, "words", EncoderId(name, None, hashlib.sha256(listed + table.tobytes()).hexdigest(), table.shape[1])
+    )

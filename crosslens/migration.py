@@ -1,0 +1,37 @@
+"""Moves an index to another encoder, by reading its images again."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from crosslens.errors import InputError
+from crosslens.features import embed_files
+from crosslens.identity import ModelId
+from crosslens.ingest.writer import derived, parts_of
+from crosslens.model.model import Model
+from crosslens.store.protocol import Store
+from crosslens.store.record import Record
+from crosslens.tables import examples
+
+
+def reembed(store: Store, old: ModelId, model: Model) -> None:
+    """The long work goes into the feature cache, where it holds up nobody and survives an interruption."""
+
+    def with_features(records: Sequence[Record]) -> list[Record]:
+        _refuse([record for record in records if not os.path.isfile(record.path or "")])
+        found, _ = embed_files([record.path or "" for record in records], model.encoder)
+        _refuse([record for record in records if (found.get(record.path or "") or Record("")).sha256 != record.sha256])
+        return [replace(record, features=found[record.path or ""].features) for record in records]
+
+    with_features(list(store.scan((), ("path", "sha256"))))
+    tagger = model.tagger if model.encoder.reads_text or model.head else None
+    new, parts = parts_of(model.encoder.id, tagger, model.head)
+    store.switch(old, new, parts, lambda records: derived(with_features(records), tagger, model.head))
+
+
+def _refuse(lost: list[Record]) -> None:
+    if lost:
+        raise InputError(
+            f"{len(lost)} images have no file here, or a changed one ({examples([r.path or r.id for r in lost])}), so "
+            "they can't be embedded again. Index their folders first, or delete them, or make a new index."
+        )

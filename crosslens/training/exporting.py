@@ -1,0 +1,56 @@
+"""`export`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from crosslens.catalog import PathLike, load_model
+from crosslens.errors import InputError
+from crosslens.exporter.datasets import read_dataset
+from crosslens.exporter.topic_tables import write_table
+from crosslens.model.tagger import Tagger
+from crosslens.training import encoders, folders
+
+
+def export(
+    out: PathLike,
+    model: PathLike | None = None,
+    *,
+    image_encoder: PathLike | None = None,
+    text_encoder: PathLike | None = None,
+    data: PathLike | None = None,
+) -> list[Path]:
+    """An encoder's folder, or a trained model's Φ and Θ as CSV. A text encoder may learn from `data`."""
+    if sum(map(bool, (model, image_encoder, text_encoder))) > 1 or (data and not text_encoder):
+        raise InputError("Give one of --model, --image-encoder and --text-encoder. --data goes with the last.")
+    if model and not (opened := load_model(model)).tagger_source.is_default:
+        return _topic_tables(opened.tagger, Path(model).expanduser(), Path(out).expanduser())
+    folders.writable(out)
+    if text_encoder:
+        dataset = read_dataset(data) if data else None
+        texts = [text for own in (*dataset.captions, *dataset.labels) for text in own] if dataset else []
+        source = encoders.text_encoder(text_encoder, texts, "int8", 0).folder
+    else:
+        source = encoders.image_encoder(image_encoder or model, "int8").folder
+    return sorted(folders.write(out, lambda partial: _copy(source, partial)).iterdir())
+
+
+def _copy(source: Path, folder: Path) -> None:
+    shutil.copytree(source, folder, dirs_exist_ok=True)
+
+
+def _topic_tables(tagger: Tagger, source: Path, folder: Path) -> list[Path]:
+    if not (topics := tagger.topics):
+        raise InputError(f"{source} was trained on labels, and has no topics to export. Its folder is ONNX already.")
+    images = json.loads((source / "training.json").read_bytes())["documents"]
+    tables = {
+        "phi.csv": ("word", tagger.words, topics.phi),
+        "theta.csv": ("image", images, np.load(source / "theta.npy")),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (heading, rows, table) in tables.items():
+        with (folder / name).open("w", encoding="utf-8") as file:
+            write_table(file, heading, rows, topics.names, table)
+    return [folder / name for name in tables]

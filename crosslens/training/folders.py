@@ -1,0 +1,34 @@
+"""The folders that `train` and `export` write."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from crosslens.cache import build_whole
+from crosslens.catalog import PathLike
+from crosslens.errors import InputError, reason
+from crosslens.model import manifest, text_encoders
+
+_OURS = (
+    *(manifest.FILE, manifest.HEAD, manifest.ENCODER, text_encoders.FILE, "training.json", "report.html"),
+    *("tagger.json", "tagger.onnx", "phi.npy", "idf.npy", "theta.npy", "words.json", "words.npy"),
+    *("tokenizer.json", "tokenizer.model", "tokens.npy", "*.fp32.onnx*", "*.int8.onnx*", "*.probe.npz", ".DS_Store"),
+)
+
+
+def writable(out: PathLike) -> Path:
+    """A folder may be replaced only if it is empty, or holds a model and nothing else."""
+    folder = Path(out).expanduser().resolve()
+    files = list(folder.iterdir()) if folder.is_dir() else []
+    is_model = (folder / manifest.FILE).exists() or (folder / text_encoders.FILE).exists()
+    only_ours = is_model and all(any(map(file.match, _OURS)) for file in files)
+    if folder.is_file() or (files and not only_ours) or folder == Path.cwd():
+        raise InputError(f"{folder} is in use for other things than a model. Choose a new folder.")
+    return folder
+
+
+def write(out: PathLike, build: Callable[[Path], None]) -> Path:
+    try:
+        build_whole(folder := writable(out), build)
+    except OSError as error:
+        raise InputError(f"Can't write {out} ({reason(error)}). Choose another folder; the work is cached.") from error
+    return folder
