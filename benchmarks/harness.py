@@ -15,6 +15,7 @@ from crosslens import load_model
 from crosslens.arrays import unit
 from crosslens.exporter.datasets import read_dataset
 from crosslens.features import image_features, text_vectors
+from crosslens.store.protocol import batches
 from crosslens.store.record import Record
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # for the peers as well
@@ -40,7 +41,7 @@ class Run:
 
 def parser(description):
     options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    options.add_argument("data", type=Path, help="the folder with flickr8k/, eurosat/ and wikipedia/")
+    options.add_argument("data", type=Path, help="the folder with flickr8k/, eurosat/, wikipedia/ and coco/")
     return options
 
 
@@ -92,6 +93,14 @@ def records(vectors, start=0):
     for number, features in enumerate(vectors, start):
         path = f"/photos/{number % 100}/IMG_{number}.jpg"
         yield Record(str(number), path=path, sha256=f"{number:064x}", thumbnail=os.urandom(4000), features=features)
+
+
+def filled(index, vectors):
+    """Tagged, as indexing would leave it."""
+    index.store.create(*index.binding.first_model(index.binding.model(None)))
+    for batch in batches(records(vectors), 2000):
+        index.binding.writer().upsert(batch)
+    index.store.refresh()
 
 
 def exact(vectors, queries, step=1):

@@ -8,13 +8,12 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
-from harness import CROSSLENS, exact, mixed, parser, recall, records, row, stopwatch, timed
+from harness import CROSSLENS, exact, filled, mixed, parser, recall, row, stopwatch, timed
 
 from crosslens import Index, load_model
 from crosslens.exporter.datasets import read_dataset
 from crosslens.features import image_features
-from crosslens.ingest.writer import Writer
-from crosslens.store.protocol import Query, batches
+from crosslens.store.protocol import Query
 from crosslens.training import evaluate, train
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -89,12 +88,7 @@ def knn(data, scratch, count=30_000):
     truths = [exact(model.vectors("image", features).astype(np.float16), each) for each in queries]
     for kind in ("embedded", "elasticsearch-9", "opensearch"):
         with nullcontext() if kind == "embedded" else Server(kind) as server:
-            index = Index(f"{server.url}/heads" if server else scratch / "knn.index", model)
-            index.store.create(*index.binding.first_model(model))
-            writer = Writer(index.store, index.store.model())
-            for batch in batches(records(features), 500):
-                writer.upsert(batch)
-            index.store.refresh()
+            filled(index := Index(f"{server.url}/heads" if server else scratch / "knn.index", model), features)
 
             def nearest(vector, store=index.store):
                 return [

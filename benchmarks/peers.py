@@ -1,6 +1,7 @@
 """The peers, each as a process of its own. None imports crosslens.
 
 export GRAPH                   the checkpoint's image tower through torch.onnx, as it comes
+export-text GRAPH              its text tower, likewise
 index GRAPH FOLDER OUT         stock ONNX Runtime in fp32 on all cores, after Pillow's full decode
 search VECTORS TEXT            a transformers script that answers a query from saved vectors
 list FOLDER                    lists a folder's files with their sizes and times
@@ -22,6 +23,14 @@ def export(graph):
     tower = SiglipVisionModel.from_pretrained(MODEL, revision=REVISION).eval()
     example = (torch.zeros(2, 3, 224, 224),)
     torch.onnx.export(tower, example, graph, input_names=["pixels"], dynamic_shapes=({0: "batch"},))
+
+
+def export_text(graph):
+    import torch
+    from transformers import SiglipTextModel
+
+    tower = SiglipTextModel.from_pretrained(MODEL, revision=REVISION).eval()
+    torch.onnx.export(tower, (torch.zeros(1, 64, dtype=torch.long),), graph, input_names=["ids"])
 
 
 def index(graph, folder, out):
@@ -70,4 +79,11 @@ def lance(folder):
 
 
 if __name__ == "__main__":
-    {"export": export, "index": index, "search": search, "list": list_files, "lance": lance}[sys.argv[1]](*sys.argv[2:])
+    {
+        "export": export,
+        "export-text": export_text,
+        "index": index,
+        "search": search,
+        "list": list_files,
+        "lance": lance,
+    }[sys.argv[1]](*sys.argv[2:])

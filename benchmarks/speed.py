@@ -7,14 +7,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import CROSSLENS, collection, median_run, parser, records, row, stopwatch, timed
+from harness import CROSSLENS, collection, filled, median_run, parser, records, row, stopwatch, timed
 from huggingface_hub import snapshot_download
 from peers import MODEL, REVISION
 from PIL import Image, ImageChops
 
 from crosslens import Index, load_model
-from crosslens.identity import ModelId
-from crosslens.ingest.writer import Writer, derived
+from crosslens.ingest.writer import derived
 
 PEER = [sys.executable, Path(__file__).with_name("peers.py")]
 QUERY = "a dog in the snow"
@@ -50,15 +49,13 @@ def indexing(name, folder, scratch):
 def searching(data, model, scratch):
     vectors = collection(data, 10_000)[0]
     np.save(scratch / "saved.npy", vectors.astype(np.float32))
-    index, identity = Index(scratch / "search.index"), ModelId(model.encoder.id, model.tagger.id)
-    index.store.create(identity, {model.tagger.id: model.tagger.pack()})
-    Writer(index.store, identity).upsert(list(records(vectors)))
+    filled(index := Index(scratch / "search.index", model), vectors)
     ours = median_run(5, *CROSSLENS, "search", QUERY, "--index", index.store.name)
     theirs = median_run(3, *PEER, "search", scratch / "saved.npy", QUERY)
     row("Search 10,000 images as a new process, s", ours.seconds, theirs.seconds, theirs.seconds / ours.seconds)
     row(
         "  in a running one, ms",
-        1000 * float(np.median([stopwatch(index.search, QUERY)[0] for _ in range(30)])),
+        1000 * float(np.median([stopwatch(index.search, f"{QUERY} {n}")[0] for n in range(30)])),
         "",
         "",
     )

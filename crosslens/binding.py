@@ -28,6 +28,10 @@ class Binding:
     def is_chosen(self) -> bool:
         return bool(self._chosen or self._vocabulary)
 
+    @property
+    def has_searched(self) -> bool:
+        return self._searching is not None
+
     def stored(self) -> ModelId:
         if not (stored := self._store.model()):
             raise StoreError(f"There is no index at {self._store.name}. Make one with: crosslens index FOLDER")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -12,30 +13,30 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 import numpy as np
 import platformdirs
 
-from crosslens.arrays import best_by_cosine, unit
+from crosslens.arrays import Array, best_by_cosine, unit
 from crosslens.binding import Binding
 from crosslens.catalog import PathLike
-from crosslens.errors import InputError, ModelChangedError, StoreError
+from crosslens.errors import InputError, ModelChangedError
 from crosslens.ingest.copying import copy_index
 from crosslens.ingest.folders import FolderSync, resolve
 from crosslens.ingest.items import Item, Report
 from crosslens.ingest.metadata import read_metadata
 from crosslens.ingest.pipeline import Pipeline
 from crosslens.ingest.writer import Writer, untagged
-from crosslens.model.encoder import Encoder, embed_texts
+from crosslens.model.encoder import Encoder
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
-from crosslens.query.counts import Counts, TopicSummary, count_labels, find_topic, list_topics
+from crosslens.query.counts import TopicSummary, count_labels, find_topic, list_topics
 from crosslens.query.description import Description, captions
 from crosslens.query.explanation import Concept, explain
 from crosslens.query.filters import Filters, check_ranges, conditions, several
 from crosslens.query.illustration import Illustration, illustrate
-from crosslens.query.ranking import WINDOW, Hit, Page, keyword_condition, rank
-from crosslens.query.vector import check_query, query_vector
+from crosslens.query.ranking import SHOWN, WINDOW, Hit, Page, keyword_condition, rank
+from crosslens.query.vector import bar_for, check_query, query_vector
 from crosslens.store.conditions import Where
 from crosslens.store.embedded import EmbeddedStore
-from crosslens.store.protocol import Query, Store, batches
+from crosslens.store.protocol import Counts, Query, Store, batches
 from crosslens.store.server.options import ServerOptions, is_server
 
 if TYPE_CHECKING:
@@ -93,13 +94,17 @@ class Index:
         metadata: PathLike | None = None,
         prune: bool | None = None,
         source: str | None = None,
+        exclude: str | Sequence[str] = (),
         tag: bool = True,
+        is_ready: Callable[[str], bool] | None = None,
     ) -> Report:
         """Index what is new or changed among some files, folders and items.
 
         metadata: a table of fields by image. Given alone, it also names the files to index.
         prune: whether to remove images that have gone from these folders. By default, only from an embedded index.
         source: the name that this machine's files are recorded under. By default its host name.
+        exclude: patterns, as in .gitignore, of files and folders to leave out.
+        is_ready: says whether a new or changed file is whole. While any isn't, nothing is removed.
         tag: False leaves the tags for later if they would have to wait for the vocabulary to be embedded.
         """
         stored = self.store.model()
@@ -121,9 +126,46 @@ class Index:
         pipeline.report.skipped += missing
         if roots := roots or list(fields):
             source = source or os.environ.get("CROSSLENS_SOURCE") or self.store.source
-            FolderSync(pipeline, source, fields, prune).run(roots)
+            FolderSync(pipeline, source, fields, prune, several(exclude)).run(roots, is_ready)
         self.binding.finish_tags(wait=tag)
         return pipeline.report
+
+    def watch(
+        self,
+        folders: PathLike | Sequence[PathLike],
+        stop: threading.Event | None = None,
+        *,
+        exclude: str | Sequence[str] = (),
+        rescan: float = 300.0,
+        **add: Any,
+    ) -> Iterator[Report]:
+        """Catch up with the folders, then index files as they arrive. Yields a report for each run, until `stop`.
+
+        rescan: seconds between full listings, which find what no event told of, as on a network share.
+        """
+        from crosslens.ingest.watching import Watcher
+
+        if files := [root for root in resolve(several(folders)) if not os.path.isdir(root)]:
+            raise InputError(f"{files[0]} is a file. Give a folder to watch.")
+
+        def sync(paths: Sequence[str], is_ready: Callable[[str], bool]) -> Report:
+            return self.add(paths, exclude=exclude, is_ready=is_ready, **add)
+
+        return Watcher(resolve(several(folders)), self.store, sync, several(exclude), rescan).run(
+            stop or threading.Event()
+        )
+
+    def warm_up(self) -> None:
+        """Load what `add` needs, so that the first image doesn't wait for it."""
+        from PIL import Image
+
+        stored = self.store.model()
+        model = self.binding.for_writes(stored)
+        model.encoder.embed_image(Image.new("RGB", (8, 8)))
+        if stored and stored.tagger:
+            self.binding.tagger()
+        elif model.head or model.encoder.reads_text:
+            model.tagger_source.load()
 
     def delete(self, ids: str | Iterable[str]) -> int:
         """Remove images by id. Returns how many there were."""
@@ -137,6 +179,7 @@ class Index:
         k: int = 10,
         *,
         image: ImageLike | None = None,
+        like: str | None = None,
         exclude: str | Sequence[str] | None = None,
         offset: int = 0,
         min_score: float | None = None,
@@ -146,37 +189,47 @@ class Index:
     ) -> list[Hit]:
         """The images nearest to a text, an example image, or both, best first.
 
+        like: the id of an indexed image, as the example.
         exclude: texts to steer away from.
         collapse: a field; only the best hit for each of its values is kept.
         keywords: whether exact matches in file names, fields and tags come first.
         """
-        check_query(text, image)
+        check_query(text, like or image)
         page, exact = Page(k, offset, min_score, collapse), keyword_condition(text) if keywords else None
 
         def search(model: Model) -> list[Hit]:
-            where, vector = self._where(filters), query_vector(model, text, image, several(exclude))
-            return rank(self.store, model.id, vector, where, exact, page)
+            where, query = self._where(filters), (model, text, self._example(model, image, like), several(exclude))
+            return rank(self.store, model.id, query_vector(*query), where, exact, page, bar_for(*query))
 
         return self.querying(search)
 
+    def browse(self, k: int = 10, *, offset: int = 0, **filters: Unpack[Filters]) -> list[Hit]:
+        """The newest images, by capture date. Their scores are 0."""
+        page = Page(k, offset)
+        return [Hit.of(each) for each in self.store.newest(self._where(filters), page.offset + k, SHOWN)[offset:]]
+
+    def get(self, id: str) -> Hit | None:
+        return next(map(Hit.of, self.store.lookup([id], SHOWN).values()), None)
+
     def explain(
-        self, hits: Sequence[Hit | str], text: str | None = None, *, image: ImageLike | None = None
+        self,
+        hits: Sequence[Hit | str],
+        text: str | None = None,
+        *,
+        image: ImageLike | None = None,
+        like: str | None = None,
     ) -> list[list[Concept]]:
-        """For each hit or id, the concepts that it shares with the text, or else with the example image."""
-        check_query(text, image)
+        """For each hit or id, the concepts that it shares with the text, or else with the example."""
+        check_query(text, like or image)
         ids = [hit if isinstance(hit, str) else hit.id for hit in hits]
         model, found = self.current_model(), self.store.lookup(ids, ["features"])
-        if not found:
-            return [[] for _ in ids]
-        if by_text := bool(text and text.strip()):
-            query = embed_texts(model.text_encoder, [text or ""])
-        else:
-            assert image is not None
-            query = model.encoder.embed_images([image])
-        features = unit(np.array([record.features for record in found.values()]))
-        shared = explain(model, self.binding.tagger(), "text" if by_text else "image", query, features)
-        by_id = dict(zip(found, shared, strict=True))
-        return [by_id.get(id, []) for id in ids]
+        query = model.query_features(text) if (by_text := text and text.strip()) else self._example(model, image, like)
+        shared = {}
+        if found and query is not None:
+            features = unit(np.array([record.features for record in found.values()]))
+            concepts = explain(model, self.binding.tagger(), "text" if by_text else "image", query, features)
+            shared = dict(zip(found, concepts, strict=True))
+        return [shared.get(id, []) for id in ids]
 
     def describe(self, image: ImageLike, k: int = 5, texts: Iterable[str] | None = None) -> list[Description]:
         """The texts nearest to an image, best first: of these, or else of the index's captions."""
@@ -206,7 +259,9 @@ class Index:
         return self.binding.for_queries()
 
     def counts(self, text: str | None = None, k: int = WINDOW, **search: Any) -> Counts:
-        """How often each tag and topic occurs among the top `k` results of a search with these arguments."""
+        """Tags, topics, folders and years among the top `k` results of a search; with no query, among all images."""
+        if not text and search.keys() <= Filters.__annotations__.keys():
+            return self.store.tally(self._where(search))  # type: ignore[arg-type]
         return count_labels(self.search(text, k, **search))
 
     def knn(
@@ -221,7 +276,7 @@ class Index:
         """The `knn` clause of this search, for a request of the app's own."""
         check_query(text, image)
         server, where, model = self.server("A knn clause"), self._where(filters), self.current_model()
-        vector = query_vector(model, text, image, several(exclude))
+        vector = query_vector(model, text, self._example(model, image, None), several(exclude))
         return server.knn(Query(model.encoder_id, vector, Page(k).k, model.id.head), where)
 
     def illustrate(self, text: str, k: int = 5, **filters: Unpack[Filters]) -> list[Illustration]:
@@ -253,6 +308,9 @@ class Index:
 
             return status | progress_report(server)
         return status
+
+    def has_topics(self) -> bool:
+        return bool(self.store.model() and (tagger := self.binding.tagger()) and tagger.topics)
 
     def topics(self) -> list[TopicSummary]:
         """The index's topics, the largest first."""
@@ -324,6 +382,13 @@ class Index:
             raise InputError(f"{needed_by} needs an index on a server. Give one with --index https://host:9200/name.")
         return self.store  # type: ignore[return-value]
 
+    def _example(self, model: Model, image: ImageLike | None, like: str | None) -> Array | None:
+        if not like:
+            return None if image is None else model.encoder.embed_images([image])
+        if not (found := self.store.lookup([like], ["features"])):
+            raise InputError(f"The index has no image with the id {like!r:.80}. Take one from a search.")
+        return unit(np.array([found[like].features]))
+
     def _where(self, filters: Filters) -> Where:
         if names := several(filters.get("topic")):
             tagger = self._with_topics()
@@ -335,7 +400,7 @@ class Index:
 
     def _with_topics(self) -> Tagger:
         if not (tagger := self.binding.tagger()) or not tagger.topics:
-            raise StoreError(f"The index {self.store.name} has no topics yet. Find them with: crosslens topics --fit")
+            raise InputError(f"The index {self.store.name} has no topics yet. Find them with: crosslens topics --fit")
         return tagger
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from crosslens.cli import elastic, indexing, searching, tagging, training
+from crosslens.cli import elastic, indexing, searching, serving, tagging, training
 from crosslens.cli.output import printable
 from crosslens.errors import CrosslensError, reason
 
@@ -34,7 +34,7 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
 
 
-for module in (searching, indexing, tagging, training, elastic):
+for module in (searching, indexing, serving, tagging, training, elastic):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -11,13 +11,9 @@ from crosslens.index import Index
 
 @click.command("index")
 @click.argument("paths", nargs=-1, metavar="PATH...")
+@options.exclude
 @click.option("--metadata", metavar="FILE", help="A table of captions and other fields, with an image column.")
-@click.option(
-    "--prune/--no-prune", default=None, help="Remove images that have gone. Default: only from an embedded index."
-)
-@click.option(
-    "--source", metavar="NAME", help="What to record this machine as, or CROSSLENS_SOURCE. Default: its name."
-)
+@options.source
 @click.option("--no-wait", is_flag=True, help="Leave the tags for later if the vocabulary has yet to be embedded.")
 @options.as_json
 @options.model
@@ -89,6 +85,4 @@ def enrich(index: Index, follow: bool, interval: float, retry_failed: bool, as_j
     if not follow:
         output.print_report(enricher.once(retry_failed), as_json)
         return
-    for report in enricher.follow(interval, retry_failed):
-        if report.added or report.updated or report.removed or report.skipped:
-            output.print_report(report, as_json)
+    output.print_reports(enricher.follow(interval, retry_failed), as_json)

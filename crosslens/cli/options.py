@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import json
-import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -11,7 +10,7 @@ import click
 
 from crosslens.errors import InputError, reason
 from crosslens.index import Index
-from crosslens.query.filters import Filters
+from crosslens.query.filters import Filters, parse_where
 from crosslens.store.server.options import ServerOptions
 from crosslens.tables import read_text
 
@@ -34,6 +33,17 @@ precision = click.option(
 )
 model = _all(click.option("--model", metavar="NAME|DIR", help="A hub name, a checkpoint or a model folder."), precision)
 vocabulary = click.option("--vocabulary", metavar="FILE", help="Your own tags, one on each line.")
+exclude = click.option(
+    "--exclude", metavar="PATTERN", multiple=True, help="Leave out files and folders, as in .gitignore: '*.png', old/."
+)
+source = _all(
+    click.option(
+        "--prune/--no-prune", default=None, help="Remove images that have gone. Default: only from an embedded index."
+    ),
+    click.option(
+        "--source", metavar="NAME", help="What to record this machine as, or CROSSLENS_SOURCE. Default: its name."
+    ),
+)
 connection = _all(
     click.option("--api-key", metavar="KEY", help="Server: an encoded API key. Safer in CROSSLENS_API_KEY."),
     click.option("--user", metavar="NAME", help="Server: a user, or CROSSLENS_USER."),
@@ -76,7 +86,7 @@ def with_filters(command: Command) -> Command:
         filters = {name: given.pop(name) for name in Filters.__annotations__}
         command(
             *arguments,
-            filters=filters | {"where": _where(filters["where"]), "filter": _dsl(filters["filter"])},
+            filters=filters | {"where": parse_where(filters["where"]), "filter": _dsl(filters["filter"])},
             **given,
         )
 
@@ -89,23 +99,6 @@ def with_filters(command: Command) -> Command:
         click.option("--where", metavar="FIELD=VALUE", multiple=True, help="Only where a field is =, >= or <= this."),
         click.option("--filter", metavar="JSON|@FILE", help="Server: any Query DSL filter."),
     )(run)
-
-
-def _where(tests: tuple[str, ...]) -> dict[str, Any]:
-    """Values for one field are alternatives."""
-    where: dict[str, Any] = {}
-    for test in tests:
-        if not (parts := re.fullmatch(r"\s*([^<>=!]+?)\s*([<>]?)=\s*(.*?)\s*", test, re.S)):
-            raise InputError(f"Can't read --where {test!r}. Write sku=A1, 'price>=10' or 'price<=20'.")
-        name, sign, value = parts.groups()
-        wanted = where.setdefault(name.lower(), {} if sign else [])
-        if isinstance(wanted, dict) != bool(sign):
-            raise InputError(f"--where gives {name} both a value and a range. Choose one.")
-        if sign:
-            wanted["min" if sign == ">" else "max"] = value
-        else:
-            wanted.append(value)
-    return where
 
 
 def _dsl(text: str | None) -> Any:

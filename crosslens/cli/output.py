@@ -54,6 +54,13 @@ def print_report(report: Report, as_json: bool) -> None:
         click.echo(summary(report))
 
 
+def print_reports(reports: Iterable[Report], as_json: bool) -> None:
+    """Of work without end: only those that tell of a change."""
+    for report in reports:
+        if report.added or report.updated or report.moved or report.removed or report.skipped:
+            print_report(report, as_json)
+
+
 def note_skipped(report: Report) -> None:
     for each in report.skipped:
         note(f"Skipped {each.path}: {each.reason}")

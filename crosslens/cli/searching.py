@@ -13,11 +13,12 @@ from crosslens.cli import options, output
 from crosslens.errors import InputError
 from crosslens.index import Index
 from crosslens.progress import on_terminal
-from crosslens.query.counts import Counts, count_labels
+from crosslens.query.counts import count_labels
 from crosslens.query.explanation import Concept
 from crosslens.query.filters import conditions
 from crosslens.query.ranking import WINDOW, Hit, Page
 from crosslens.query.vector import check_query, query_vector
+from crosslens.store.protocol import Counts
 from crosslens.tables import read_text
 
 
@@ -69,7 +70,7 @@ def search(
     if server and kibana:
         from crosslens.query.kibana import discover_link
 
-        link = discover_link(kibana, server.index, hits)
+        link = discover_link(kibana, server.index, [hit.id for hit in hits])
         output.json_lines([{"url": link}]) if as_json else click.echo(link)
     elif counts:
         _print_counts(count_labels(hits), as_json)
@@ -92,7 +93,10 @@ def _catch_up(index: Index, folders: tuple[str, ...], text: str | None, query: d
             )
     conditions(filters)
     if query["image"] or len(" ".join([text or "", *query["exclude"]]).encode()) > 60:  # a token is a byte or more
-        query_vector(index.binding.model(index.store.model()), text, query["image"], query["exclude"])
+        model = index.binding.model(index.store.model())
+        query_vector(
+            model, text, model.encoder.embed_images([query["image"]]) if query["image"] else None, query["exclude"]
+        )
     report = index.add(folders, tag=False)
     output.note_skipped(report)
     if not (report.added or report.updated or report.moved or report.unchanged):
@@ -107,7 +111,10 @@ def _print_hits(hits: list[Hit], form: str) -> None:
     elif form == "json":
         output.json_lines(hits)
     elif form == "table":
-        rows = [(hit.score, "exact" * hit.exact, _short(hit.path or hit.id), ", ".join(hit.tags[:5])) for hit in hits]
+        marks = ["exact" if hit.exact else "" if hit.good else "weak" for hit in hits]
+        rows = [
+            (h.score, mark, _short(h.path or h.id), ", ".join(h.tags[:5])) for h, mark in zip(hits, marks, strict=True)
+        ]
         output.table(("score", "match", "image", "tags"), rows)
     else:
         for name in (hit.path or hit.id for hit in hits):

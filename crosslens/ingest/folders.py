@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from crosslens.errors import InputError
 from crosslens.ingest.items import Item, Skipped
 from crosslens.ingest.pipeline import Pipeline
 from crosslens.model.files import is_hidden, is_image
-from crosslens.model.listing import image_files
+from crosslens.model.listing import exclusion, image_files
 from crosslens.store.conditions import Among, Condition, Prefix
 from crosslens.store.protocol import batches
 from crosslens.store.record import Record
@@ -40,19 +40,24 @@ def file_version(status: os.stat_result) -> str:
 
 
 class FolderSync:
-    def __init__(self, pipeline: Pipeline, source: str, metadata: Metadata, prune: bool | None) -> None:
+    def __init__(
+        self, pipeline: Pipeline, source: str, metadata: Metadata, prune: bool | None, exclude: Sequence[str]
+    ) -> None:
         self._pipeline, self._store, self._report = pipeline, pipeline.store, pipeline.report
         self._source, self._metadata, self._prune = source, metadata, prune
+        self._is_excluded = exclusion(exclude)
         self._vanished: list[str] = []
 
-    def run(self, roots: Sequence[str]) -> None:
+    def run(self, roots: Sequence[str], is_ready: Callable[[str], bool] | None = None) -> None:
         """Add and update first, then remove, so that a moved file finds its vector under its old path."""
         folders = [root for root in roots if os.path.isdir(root)]
         changed = [item for folder in folders for item in self._changed_in(folder)]
         for files in batches(sorted(set(roots) - set(folders)), 1024):
             changed += self._compare(((path, os.stat(path)) for path in files), self._stored(Among("path", files)))
-        self._pipeline.run(changed, len(changed))
-        self._remove()
+        ready = [item for item in changed if not is_ready or is_ready(item.path or "")]
+        self._pipeline.run(ready, len(ready))
+        if len(ready) == len(changed):
+            self._remove()
 
     def _stored(self, where: Condition) -> dict[str | None, Record]:
         columns = ("path", "version", "fields") if self._metadata else ("path", "version")
@@ -61,7 +66,7 @@ class FolderSync:
     def _changed_in(self, folder: str) -> Iterator[Item]:
         stored = self._stored(Prefix("path", os.path.join(folder, "")))
         count, unlisted = len(stored), list[Skipped]()
-        files = image_files(folder, lambda path, why: unlisted.append(Skipped(path, why)))
+        files = image_files(folder, lambda path, why: unlisted.append(Skipped(path, why)), self._is_excluded)
         changed = self._compare(files, stored)
         yield from changed
         self._report.skipped += unlisted

@@ -34,11 +34,12 @@ class Picture:
     height: int
     taken: str | None
 
-    def thumbnail(self) -> bytes:
+    def thumbnail(self, size: int = THUMBNAIL_SIZE, quality: int = 70) -> bytes:
+        """A JPEG without the original's metadata."""
         small = self.image.copy()
-        small.thumbnail((THUMBNAIL_SIZE, THUMBNAIL_SIZE), Image.Resampling.BILINEAR)
+        small.thumbnail((size, size), Image.Resampling.BILINEAR)
         small.info = {}
-        small.save(jpeg := io.BytesIO(), "JPEG", quality=70)
+        small.save(jpeg := io.BytesIO(), "JPEG", quality=quality)
         return jpeg.getvalue()
 
 
@@ -77,12 +78,12 @@ def load(source: ImageLike, size: int) -> Picture:
         raise ImageError(f"Can't read the image {source}: {error}.") from error
 
 
-def decode(content: bytes, size: int) -> Picture:
+def decode(content: bytes, size: int, lenient: bool = True) -> Picture:
     if not content:
         raise ImageError("the file is empty")
     try:
         if content.startswith(b"\xff\xd8"):  # Image.open would refuse a phone's 200 MP JPEG
-            image: Image.Image = JpegImagePlugin.JpegImageFile(io.BytesIO(content))
+            image: Image.Image = JpegImagePlugin.JpegImageFile(io.BytesIO(content + b"\xff\xd9" * lenient))
         else:
             image = Image.open(io.BytesIO(content), formats=FORMATS)
         width, height = image.size
@@ -98,6 +99,17 @@ def decode(content: bytes, size: int) -> Picture:
         raise ImageError("not a JPEG, PNG, WebP, GIF, TIFF, BMP, AVIF or HEIC image") from error
     except Exception as error:  # decoders raise nearly every built-in exception on damaged files
         raise ImageError(reason(error)) from error
+
+
+def is_whole(content: bytes) -> bool:
+    """False for a file that is still being written: it ends early, or in space that was only set aside for it."""
+    is_jpeg = content.startswith(b"\xff\xd8")
+    if is_jpeg and content.endswith(bytes(4096)):
+        return False
+    try:
+        return bool(decode(content, 32, lenient=False))
+    except ImageError:
+        return False
 
 
 def _picture(image: Image.Image, original: tuple[int, int], size: int) -> Picture:

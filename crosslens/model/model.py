@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from crosslens.arrays import Array
@@ -59,6 +59,11 @@ class Model:
     @cached_property
     def tagger(self) -> Tagger:
         return self.tagger_source.load()
+
+    @cached_property
+    def query_features(self) -> Callable[[str], Array]:
+        """As (1, dimensions). The latest are remembered, since paging, counting and explaining ask again."""
+        return lru_cache(256)(lambda text: embed_texts(self.text_encoder, [text]))
 
     def vectors(self, side: Side, features: Array) -> Array:
         """What is searched, from an encoder's features."""

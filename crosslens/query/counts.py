@@ -8,17 +8,9 @@ from crosslens.errors import InputError
 from crosslens.model.tagger import Tagger
 from crosslens.query.ranking import Hit
 from crosslens.store.conditions import Among
-from crosslens.store.protocol import Store
+from crosslens.store.protocol import Counts, Store
+from crosslens.store.record import Record, folder_name
 from crosslens.tables import examples
-
-
-@dataclass(frozen=True)
-class Counts:
-    """The commonest first."""
-
-    images: int
-    tags: dict[str, int]
-    topics: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -29,8 +21,13 @@ class TopicSummary:
 
 
 def count_labels(hits: Sequence[Hit]) -> Counts:
-    tags, topics = Counter(t for hit in hits for t in hit.tags), Counter(t for hit in hits for t in hit.topics)
-    return Counts(len(hits), dict(tags.most_common()), dict(topics.most_common()))
+    values = (
+        [tag for hit in hits for tag in hit.tags],
+        [topic for hit in hits for topic in hit.topics],
+        [folder_name(Record(hit.id, path=hit.path)) for hit in hits],
+        [(hit.taken or "")[:4] for hit in hits],
+    )
+    return Counts(len(hits), *(dict(Counter(filter(None, each)).most_common()) for each in values))
 
 
 def list_topics(store: Store, tagger: Tagger) -> list[TopicSummary]:

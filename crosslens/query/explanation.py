@@ -11,7 +11,7 @@ from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
 
 _MOST = 5
-_LEAST_SHARED = 0.02  # the product of the two weights
+_LEAST = 0.3  # on either side
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def explain(model: Model, tagger: Tagger | None, side: Side, query: Array, image
 
     query: (1, features) of that `side`. images: (hits, features).
     """
-    if (head := model.head) and head.concepts and (asked := head.weights(side, query)[0]).max() > 0.1:
+    if (head := model.head) and head.concepts and (asked := head.weights(side, query)[0]).max() >= _LEAST:
         return [_shared(head.concepts, asked, shown, None) for shown in head.weights("image", images)]
     if not tagger or (side == "text" and model.text_encoder.id != model.encoder_id):
         return [[] for _ in images]
@@ -35,7 +35,7 @@ def explain(model: Model, tagger: Tagger | None, side: Side, query: Array, image
 
 
 def _shared(names: Sequence[str], asked: Array, shown: Array, tagger: Tagger | None) -> list[Concept]:
-    both = asked * shown
-    best = [int(each) for each in np.argsort(-both, kind="stable")[: 3 * _MOST] if both[each] >= _LEAST_SHARED]
+    both = np.where(np.minimum(asked, shown) >= _LEAST, asked * shown, 0)
+    best = [int(each) for each in np.argsort(-both, kind="stable")[: 3 * _MOST] if both[each]]
     kept = list(tagger.distinct(best)) if tagger else best
     return [Concept(names[each], float(asked[each]), float(shown[each])) for each in kept[:_MOST]]

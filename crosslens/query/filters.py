@@ -46,6 +46,23 @@ def check_ranges(store: Store, where: Where) -> None:
                 )
 
 
+def parse_where(tests: Sequence[str]) -> dict[str, Any]:
+    """From `sku=A1` and `price>=10`. Values for one field are alternatives."""
+    where: dict[str, Any] = {}
+    for test in tests:
+        if not (parts := re.fullmatch(r"\s*([^<>=!]+?)\s*([<>]?)=\s*(.*?)\s*", test, re.S)):
+            raise InputError(f"Can't read --where {test!r}. Write sku=A1, 'price>=10' or 'price<=20'.")
+        name, sign, value = parts.groups()
+        wanted = where.setdefault(name.lower(), {} if sign else [])
+        if isinstance(wanted, dict) != bool(sign):
+            raise InputError(f"--where gives {name} both a value and a range. Choose one.")
+        if sign:
+            wanted["min" if sign == ">" else "max"] = value
+        else:
+            wanted.append(value)
+    return where
+
+
 def several(value: Any) -> list[Any]:
     if value is None:
         return []

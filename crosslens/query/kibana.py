@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from crosslens import es_templates
 from crosslens.errors import StoreError, reason
-from crosslens.query.ranking import Hit
 from crosslens.store.server.options import Address, split_url
 
 Json = dict[str, Any]
@@ -60,14 +59,14 @@ def install(kibana: str, address: Address, overwrite: bool) -> str:
     return f"{base}/app/dashboards#/view/{_id(address.index)}-dashboard"
 
 
-def discover_link(kibana: str, index: str, hits: Sequence[Hit]) -> str:
+def discover_link(kibana: str, index: str, ids: Sequence[str]) -> str:
     """Discover with exactly these hits, in their order.
 
     The link names them by id. A kNN query would lose the exact matches and the collapsing, and is 7 KB of numbers.
     """
     ranked = [
-        {"constant_score": {"filter": {"ids": {"values": [hit.id]}}, "boost": len(hits) - place}}
-        for place, hit in enumerate(hits)
+        {"constant_score": {"filter": {"ids": {"values": [id]}}, "boost": len(ids) - place}}
+        for place, id in enumerate(ids)
     ]
     query = {"bool": {"should": ranked}} if ranked else {"match_none": {}}
     state = {

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from crosslens.arrays import Array
@@ -16,7 +16,7 @@ from crosslens.text import words
 
 WINDOW = 1000  # paging and counts cover this many results
 
-_SHOWN = ("path", "tags", "topics", "fields", "size", "width", "height", "taken")
+SHOWN = ("path", "tags", "topics", "fields", "size", "width", "height", "taken")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,26 @@ class Hit:
     width: int | None = None
     height: int | None = None
     taken: str | None = None
+    good: bool = True  # whether it is likely to be what the query means, and not merely the nearest there is
+
+    @classmethod
+    def of(cls, record: Record, score: float = 0.0, exact: bool = False) -> "Hit":
+        shown: dict[str, Any] = {column: getattr(record, column) for column in SHOWN}
+        return cls(record.id, score=score, exact=exact, **shown | {"tags": [*record.tags], "topics": [*record.topics]})
+
+
+@dataclass(frozen=True)
+class Bar:
+    """The cosine that a good match needs."""
+
+    best: float = -1.0  # if even the best hit is under this, none is good
+    least: float = -1.0
+    share: float = 0.0  # of the best hit's
+
+    def mark(self, hits: Sequence[Hit]) -> list[Hit]:
+        best = max((hit.score for hit in hits), default=0.0)
+        needed = max(self.least, self.share * best) if best >= self.best else 2.0
+        return [hit if hit.exact or hit.score >= needed else replace(hit, good=False) for hit in hits]
 
 
 @dataclass(frozen=True)
@@ -61,7 +81,13 @@ def keyword_condition(text: str | None) -> Condition | None:
 
 
 def rank(
-    store: Store, model: ModelId, vector: Array, where: Where, keywords: Condition | None, page: Page
+    store: Store,
+    model: ModelId,
+    vector: Array,
+    where: Where,
+    keywords: Condition | None,
+    page: Page,
+    bar: Bar | None = None,
 ) -> list[Hit]:
     """Exact matches, then all others, each by cosine."""
     end = page.offset + page.k
@@ -70,24 +96,18 @@ def rank(
         hits = _top(store, Query(model.encoder, vector, depth, model.head), where, keywords, page.min_score)
         kept = _collapse(hits, page.collapse) if page.collapse else hits
         if len(kept) >= end or len(hits) < depth or depth == WINDOW:
-            return kept[page.offset : end]
+            return (bar.mark(kept) if bar else kept)[page.offset : end]
         depth = WINDOW
 
 
 def _top(store: Store, query: Query, where: Where, keywords: Condition | None, min_score: float | None) -> list[Hit]:
     wheres = {True: [*where, keywords], False: where} if keywords else {False: where}
     hits: dict[str, Hit] = {}
-    for exact, ranking in zip(wheres, store.nearest(query, list(wheres.values()), _SHOWN), strict=True):
+    for exact, ranking in zip(wheres, store.nearest(query, list(wheres.values()), SHOWN), strict=True):
         for record, score in ranking:
             if min_score is None or score >= min_score:
-                hits.setdefault(record.id, _hit(record, score, exact))
+                hits.setdefault(record.id, Hit.of(record, score, exact))
     return list(hits.values())[: query.k]
-
-
-def _hit(record: Record, score: float, exact: bool) -> Hit:
-    shown: dict[str, Any] = {column: getattr(record, column) for column in _SHOWN}
-    shown |= {"tags": list(record.tags), "topics": list(record.topics)}
-    return Hit(record.id, score=score, exact=exact, **shown)
 
 
 def _collapse(hits: Sequence[Hit], name: str) -> list[Hit]:

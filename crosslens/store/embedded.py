@@ -23,7 +23,9 @@ from crosslens.store.database import Database
 from crosslens.store.protocol import (
     CONVERTED,
     FORMAT,
+    MOST_COUNTED,
     Convert,
+    Counts,
     Parts,
     Query,
     Ranking,
@@ -90,6 +92,23 @@ class EmbeddedStore:
         clause, parameters = sql.where(where)
         with self._reading() as db:
             return int(db.execute(f"SELECT count(*) FROM images{clause}", parameters).fetchone()[0]) if db else 0
+
+    def tally(self, where: Where) -> Counts:
+        clause, parameters = sql.where(where)
+        among = f" AND slot IN (SELECT slot FROM images{clause})" if where else ""
+        with self._reading() as db:
+            queries = (
+                f"SELECT count(*), {values}{among} GROUP BY 2 ORDER BY 1 DESC, 2 LIMIT {MOST_COUNTED}"
+                for values in sql.COUNTED.values()
+            )
+            counted = [{v: n for n, v in db.execute(query, parameters) if v} if db else {} for query in queries]
+        return Counts(self.count(where), *counted)
+
+    def newest(self, where: Where, k: int, columns: Sequence[str]) -> list[Record]:
+        clause, parameters = sql.where(where)
+        query = f"{sql.select(columns)}{clause} ORDER BY taken DESC, slot DESC LIMIT ?"
+        with self._reading() as db:
+            return [sql.record(row, columns) for row in db.execute(query, [*parameters, k])] if db else []
 
     def nearest(self, query: Query, wheres: Sequence[Where], columns: Sequence[str]) -> list[Ranking]:
         with self._reading() as db:

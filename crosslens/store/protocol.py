@@ -17,6 +17,7 @@ FORMAT = 2
 
 Parts = Mapping[str, bytes]  # a packed tagger and head, by id
 Convert = Callable[[Sequence[Record]], list[Record]]  # gives records, read with `CONVERTED`, a new model's values
+MOST_COUNTED = 5000  # values of each kind
 CONVERTED = ("path", "sha256", "features")
 Ranking = list[tuple[Record, float]]  # with cosines, best first
 
@@ -30,6 +31,17 @@ class Query:
 
     def check(self, model: ModelId, name: str) -> None:
         check_model((model.encoder, model.head), (self.encoder, self.head), name)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many images have each value, the commonest first. `folders` are those that hold images directly."""
+
+    images: int
+    tags: dict[str, int]
+    topics: dict[str, int]
+    folders: dict[str, int]
+    years: dict[str, int]
 
 
 class Store(Protocol):
@@ -56,6 +68,11 @@ class Store(Protocol):
         """Every match, in bounded memory and in no order."""
 
     def count(self, where: Where = ()) -> int: ...
+
+    def tally(self, where: Where) -> Counts: ...
+
+    def newest(self, where: Where, k: int, columns: Sequence[str]) -> list[Record]:
+        """By capture date, then those without one."""
 
     def nearest(self, query: Query, wheres: Sequence[Where], columns: Sequence[str]) -> list[Ranking]:
         """For each filter, its k matches nearest to the query. A filter applies before k does."""

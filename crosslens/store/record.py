@@ -51,6 +51,11 @@ def file_name(record: Record) -> str:
     return re.split(r"[/\\]", record.path or "")[-1]
 
 
+def folder_name(record: Record) -> str:
+    """With its last separator."""
+    return (record.path or "").removesuffix(file_name(record))
+
+
 def keywords(record: Record) -> str:
     """The words of the file name and the fields, with a token between them that no phrase can span."""
     return " ¦ ".join(map(words, [file_name(record), *(text for _, text in field_values(record))]))

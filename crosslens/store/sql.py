@@ -26,6 +26,14 @@ SCHEMA = (
 )
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 
+# The parts of a tally, as the values to count and the table that they stand in.
+COUNTED = {
+    "tags": "value FROM terms WHERE field = 'tags'",
+    "topics": "value FROM terms WHERE field = 'topics'",
+    "folders": r"rtrim(path, replace(replace(path, '/', ''), '\', '')) FROM images WHERE path NOT NULL",
+    "years": "substr(taken, 1, 4) FROM images WHERE taken NOT NULL",
+}
+
 _DECODE: dict[str, Callable[[Any], Any]] = {
     "tags": lambda text: tuple(json.loads(text)),
     "topics": lambda text: tuple(json.loads(text)),
@@ -69,6 +77,9 @@ def _sql(condition: Condition, parameters: list[Any]) -> str:
     match condition:
         case AnyOf(conditions):
             return f"({' OR '.join(_sql(each, parameters) for each in conditions) or '0'})"
+        case Not(Among("tagger", [value])):  # in this form, through the column's index
+            parameters += [value, value]
+            return "(tagger IS NULL OR tagger < ? OR tagger > ?)"
         case Not(inner):
             return f"NOT ifnull({_sql(inner, parameters)}, 0)"
         case Phrase(words):

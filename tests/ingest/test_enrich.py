@@ -6,8 +6,8 @@ from crosslens import CrosslensError, Index, Item
 from crosslens.errors import ImageError
 from crosslens.ingest.items import Report
 from crosslens.ingest.references import References
+from tests.http_servers import serving
 from tests.pictures import jpeg, save
-from tests.web import serving
 
 
 @pytest.fixture

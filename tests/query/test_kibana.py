@@ -7,8 +7,8 @@ from urllib.parse import unquote
 import prison
 
 from crosslens import Index, Item
+from tests.http_servers import serving
 from tests.pictures import jpeg
-from tests.web import serving
 
 
 def test_the_objects_refer_only_to_each_other_and_to_real_fields(elastic, shapes_index, run):

@@ -18,9 +18,9 @@ from crosslens.index import open_store
 from crosslens.store.conditions import QueryDsl
 from crosslens.store.server import generations
 from scripts.search_server import PASSWORD, free_port
+from tests.http_servers import serving
 from tests.pictures import jpeg, save
 from tests.store.test_contract import MODEL, NEXT, VECTORS, ids, nearest, put, record, retag
-from tests.web import serving
 
 
 def created(url, **options):

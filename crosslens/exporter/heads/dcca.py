@@ -8,15 +8,17 @@ The first layers start at the directions of linear CCA.
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from sklearn.utils.extmath import randomized_svd
 
 from crosslens.arrays import Array
-from crosslens.errors import needs_extra
-from crosslens.exporter.heads.cca import DIMENSIONS, cca
+from crosslens.errors import InputError, needs_extra
+from crosslens.exporter.heads.cca import DIMENSIONS, Cca, cca
 from crosslens.exporter.heads.examples import Examples, fold_numbers, split
 from crosslens.exporter.heads.stage import SAME, Space, Stage, linear, operator
 from crosslens.progress import progress
@@ -29,8 +31,9 @@ Network = Callable[[Array], Array]
 
 MOST_FULL_BATCH = 2500  # pairs. Up to here L-BFGS, as in the paper; beyond, Adam on mini-batches.
 _MOST_INPUTS = 512
-_RIDGE, _DECAY = 1e-3, 1e-4  # r and λ
-_BATCH, _RATE, _STEPS_PER_CHECK = 1024, 1e-3, 25
+_RIDGE = 1e-3  # r
+_FULL_BATCH_DECAY, _DECAY = 0.1, 1e-4  # λ. Mini-batches have noise to hold them back.
+_BATCH, _RATE, _STEPS_PER_CHECK = 1024, 2e-3, 25
 _NOISE = 0.3  # on the images of a mini-batch, each of which comes round many times
 _PATIENCE, _LEAST_GAIN, _MOST_CHECKS = 3, 0.01, 200  # stop after 3 checks that gain under 1%
 
@@ -101,13 +104,18 @@ class Branch(nn.Module):
 
 def dcca(examples: Examples, seed: int, linear_first: bool = False, widths: Sequence[int] = ()) -> Space:
     """Both networks, stopped early by a tenth of the images, and the final CCA of their outputs."""
-    outputs = int(np.clip(len(examples.images) // 32, 8, DIMENSIONS))
+    outputs = int(np.clip(len(examples.images) // 32, 8, min(DIMENSIONS, 2 * examples.texts.shape[1])))
     scaled = examples.through(scaling := Space(inputs(examples.images), inputs(examples.texts)))
     fit, held = map(scaled.subset, split(fold_numbers(scaled.labels, 10, seed) == 0))
     trained = train(fit, widths or (2 * outputs, 4 * outputs, outputs), linear_first, seed)
     scores, kept = list[float](), None
     for _, branches in zip(progress(range(_MOST_CHECKS), "DCCA", "checks"), trained, strict=False):
-        scores.append(held_out_correlation(branches[0].outputs, branches[1].outputs, fit, held))
+        try:
+            scores.append(held_out_correlation(branches[0].outputs, branches[1].outputs, fit, held))
+        except InputError:  # where little correlates, the decay can shrink the networks to nothing
+            if not kept:
+                raise
+            break
         kept = deepcopy(branches) if scores[-1] == max(scores) else kept
         if len(scores) > _PATIENCE and max(scores) - (earlier := max(scores[:-_PATIENCE])) <= _LEAST_GAIN * abs(
             earlier
@@ -118,8 +126,11 @@ def dcca(examples: Examples, seed: int, linear_first: bool = False, widths: Sequ
         branch.stage().checked("DCCA network", branch.outputs, rows)
         for branch, rows in zip(kept, (scaled.images, scaled.texts), strict=True)
     )
-    x, y = image(scaled.images), text(scaled.texts)
-    return scaling.then(Space(image, text)).then(cca(x, y, scaled.owners, ridge=_RIDGE).space(x, y))
+    # The networks have learnt some of their training pairs by heart, so the held-out ones say what a component is worth.
+    found, correlations = _final_cca(image, text, fit, held)
+    worth = isotonic_regression(correlations, increasing=False).x.clip(min=1e-3)
+    final = replace(found, correlations=worth).space(image(held.images), text(held.texts))
+    return scaling.then(Space(image, text)).then(final)
 
 
 def inputs(rows: Array) -> Stage:
@@ -139,9 +150,10 @@ def train(examples: Examples, widths: Sequence[int], linear_first: bool, seed: i
     start = cca(examples.images, examples.texts, examples.owners, widths[0]).directions
     branches = nn.ModuleList(Branch(directions, widths, linear_first) for directions in start).to(device)
 
-    def loss(images: Tensor, texts: Tensor) -> Tensor:
+    def loss(images: Tensor, texts: Tensor, decay: float = 0) -> Tensor:
         first, second = branches[0](images), branches[1](texts)
-        total = _DECAY * sum(each.square().sum() for each in branches.parameters()) - correlation(first[-1], second[-1])
+        total = decay * sum(each.square().sum() for each in branches.parameters()) if decay else 0
+        total = total - correlation(first[-1], second[-1])
         if linear_first:
             total = total - correlation(first[0], second[0])
         branches.zero_grad()
@@ -152,12 +164,13 @@ def train(examples: Examples, widths: Sequence[int], linear_first: bool, seed: i
         lbfgs = torch.optim.LBFGS(branches.parameters(), max_iter=8, line_search_fn="strong_wolfe")
         while True:
             yield branches
-            lbfgs.step(lambda: loss(x[owners], y))
-    adam, averaged = torch.optim.Adam(branches.parameters(), _RATE), deepcopy(branches).requires_grad_(False)
+            lbfgs.step(lambda: loss(x[owners], y, _FULL_BATCH_DECAY))
+    adam, averaged = torch.optim.Adam(branches.parameters(), _RATE, weight_decay=2 * _DECAY, fused=True), deepcopy(branches).requires_grad_(False)
+    noise = _NOISE * torch.randn(8 * _BATCH, x.shape[1], device=device)  # drawn once, since drawing is slow
     while True:
         for _ in range(_STEPS_PER_CHECK):
             rows = torch.randint(len(y), (_BATCH,), device=device)
-            loss(x[owners[rows]] + _NOISE * torch.randn(_BATCH, x.shape[1], device=device), y[rows])
+            loss(x[owners[rows]] + noise[torch.randint_like(rows, len(noise))], y[rows])
             adam.step()
             for average, current in zip(averaged.parameters(), branches.parameters(), strict=True):
                 average.lerp_(current.detach(), 0.1)
@@ -166,8 +179,11 @@ def train(examples: Examples, widths: Sequence[int], linear_first: bool, seed: i
 
 def held_out_correlation(image: Network, text: Network, fit: Examples, held: Examples) -> float:
     """The sum of the correlations on `held`, along canonical directions that come from `fit` alone."""
-    some = slice(None, None, len(fit.texts) // 6000 + 1)
-    found = cca(image(fit.images), text(fit.texts[some]), fit.owners[some], ridge=_RIDGE)
+    return float(_final_cca(image, text, fit, held, len(fit.texts) // 6000 + 1)[1].sum())
+
+
+def _final_cca(image: Network, text: Network, fit: Examples, held: Examples, step: int = 1) -> tuple[Cca, Array]:
+    found = cca(image(fit.images), text(fit.texts[::step]), fit.owners[::step], ridge=_RIDGE)
     x, y = found.project(0, image(held.images))[held.owners], found.project(1, text(held.texts))
     x, y = x - x.mean(0), y - y.mean(0)
-    return float(((x * y).sum(0) / (np.linalg.norm(x, axis=0) * np.linalg.norm(y, axis=0) + 1e-12)).sum())
+    return found, (x * y).sum(0) / (np.linalg.norm(x, axis=0) * np.linalg.norm(y, axis=0) + 1e-12)

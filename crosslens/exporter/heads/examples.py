@@ -40,7 +40,7 @@ class Examples:
         return replace(self, texts=self.name_vectors[labels], owners=owners)
 
     def through(self, space: Space) -> Examples:
-        names = None if self.name_vectors is None or not self.names else space.text(self.name_vectors)
+        names = space.text(self.name_vectors) if self.name_vectors is not None and self.names else self.name_vectors
         return replace(self, images=space.image(self.images), texts=space.text(self.texts), name_vectors=names)
 
 

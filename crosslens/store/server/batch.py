@@ -32,7 +32,7 @@ def bulk(connection: Connection, actions: Iterable[Action]) -> dict[str, str]:
 
 def _send(connection: Connection, actions: list[Action]) -> dict[str, str]:
     refused = {}
-    for _ in waits(PATIENT):
+    for _ in waits(connection.patience):
         items = connection.request("POST", "_bulk", body=[line for action in actions for line in action])["items"]
         again = []
         for action, item in zip(actions, items, strict=True):
@@ -58,7 +58,7 @@ def _send(connection: Connection, actions: list[Action]) -> dict[str, str]:
 
 def get(connection: Connection, index: str, wanted: Sequence[Json]) -> list[Json]:
     """Documents as they are now, whether or not a refresh has shown them. `wanted` are the entries of a multi-get."""
-    for _ in waits(PATIENT):
+    for _ in waits(connection.patience):
         found: list[Json] = connection.request("POST", index, "_mget", body={"docs": wanted})["docs"] if wanted else []
         errors = [each["error"] for each in found if "error" in each]
         if not (errors := [error for error in errors if error["type"] != "index_not_found_exception"]):
@@ -70,7 +70,7 @@ def get(connection: Connection, index: str, wanted: Sequence[Json]) -> list[Json
 
 def search(connection: Connection, index: str, requests: Sequence[Json], patience: float) -> list[Json]:
     """Several searches in one round trip. Results with a shard missing are never passed off as whole."""
-    for _ in waits(patience):
+    for _ in waits(min(patience, connection.patience)):
         lines = [line for request in requests for line in ({}, request)]
         replies: list[Json] = connection.request("POST", index, "_msearch", body=lines, patience=patience)["responses"]
         for reply in replies:

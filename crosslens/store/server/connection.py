@@ -49,6 +49,7 @@ def is_passing(status: int, error: Any) -> bool:
 class Connection:
     def __init__(self, address: Address, client: Any = None) -> None:
         self.address = address
+        self.patience = PATIENT  # the most that any request gets
         self._owned = client is None
         self._client = client if client is not None else _elasticsearch(address)
 
@@ -80,7 +81,7 @@ class Connection:
         send = self._send_to_opensearch if self.is_opensearch else self._send_to_elasticsearch
         target = "/" + "/".join(quote(part, ",") for part in path)
         query = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
-        for _ in waits(patience):
+        for _ in waits(min(patience, self.patience)):
             try:
                 status, reply = send(method, target, query, body)
             except UnreachableError as error:

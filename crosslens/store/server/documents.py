@@ -12,13 +12,13 @@ from urllib.parse import quote
 import numpy as np
 
 from crosslens.arrays import Array
-from crosslens.store.record import COLUMNS, TAGS, Record, as_number, field_values, file_name, keywords
+from crosslens.store.record import COLUMNS, TAGS, Record, as_number, field_values, file_name, folder_name, keywords
 from crosslens.store.server.connection import Json
 from crosslens.store.server.layout import Layout
 from crosslens.text import words
 
 _JPEG_URI = "data:image/jpeg;base64,"
-_DERIVED = ("encoder", "vector", "name", "caption", "keywords", "numbers", "fields_json")
+_DERIVED = ("encoder", "vector", "folder", "name", "caption", "keywords", "numbers", "fields_json")
 _FAILURE = ("error", "attempts", "retry_at")
 
 
@@ -89,6 +89,7 @@ def encode(record: Record, layout: Layout) -> Json:
         **{column: getattr(record, column) for column in COLUMNS},
         "thumbnail": _thumbnail(record, layout.settings.thumbnail_url),
         **model_fields(record, layout),
+        "folder": folder_name(record) or None,
         "name": words(file_name(record)),
         "caption": texts.get("caption"),
         "keywords": keywords(record),

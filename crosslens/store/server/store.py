@@ -11,7 +11,17 @@ from crosslens.errors import InputError, ModelChangedError, StoreError
 from crosslens.identity import ModelId
 from crosslens.progress import progress
 from crosslens.store.conditions import Among, Where
-from crosslens.store.protocol import CONVERTED, Convert, Parts, Query, Ranking, batches, check_model
+from crosslens.store.protocol import (
+    CONVERTED,
+    MOST_COUNTED,
+    Convert,
+    Counts,
+    Parts,
+    Query,
+    Ranking,
+    batches,
+    check_model,
+)
 from crosslens.store.record import Record
 from crosslens.store.server import batch, documents, dsl, generations, layout
 from crosslens.store.server.connection import BRIEF, PATIENT, Connection, Json, RefusedError
@@ -100,6 +110,35 @@ class ServerStore:
     def count_documents(self, query: Json) -> int:
         request = {"query": query, "size": 0, "track_total_hits": True}
         return int(batch.search(self.connection, self.index, [request], BRIEF)[0]["hits"]["total"]["value"])
+
+    def tally(self, where: Where) -> Counts:
+        if not self._exists():
+            return Counts(0, {}, {}, {}, {})
+        terms = {
+            name: {"terms": {"field": f"crosslens.{name}", "size": MOST_COUNTED}}
+            for name in ("tags", "topics", "folder")
+        }
+        years = {"field": "crosslens.taken", "calendar_interval": "year", "format": "yyyy", "min_doc_count": 1}
+        aggs = terms | {"years": {"date_histogram": years | {"order": {"_count": "desc"}}}}
+        request = {"query": dsl.matching(where, self.layout), "size": 0, "track_total_hits": True, "aggs": aggs}
+        (reply,) = batch.search(self.connection, self.index, [request], BRIEF)
+        buckets = (reply["aggregations"][name]["buckets"] for name in aggs)
+        counted = ({b.get("key_as_string", b["key"]): b["doc_count"] for b in each} for each in buckets)
+        return Counts(reply["hits"]["total"]["value"], *counted)
+
+    def newest(self, where: Where, k: int, columns: Sequence[str]) -> list[Record]:
+        if not self._exists():
+            return []
+        order = (("taken", "date"), ("sha256", "keyword"))
+        request = {
+            "query": dsl.matching(where, self.layout),
+            "size": k,
+            "sort": [{f"crosslens.{name}": {"order": "desc", "unmapped_type": kind}} for name, kind in order],
+            "_source": documents.source_filter(columns, self.layout),
+            "seq_no_primary_term": True,
+        }
+        (reply,) = batch.search(self.connection, self.index, [request], BRIEF)
+        return [documents.decode(hit, columns) for hit in reply["hits"]["hits"]]
 
     def nearest(self, query: Query, wheres: Sequence[Where], columns: Sequence[str]) -> list[Ranking]:
         """The server picks, and the scores come from the stored features, so they are those of any other store."""
@@ -221,7 +260,7 @@ class ServerStore:
     def _documents(self, ids: Sequence[str], source: Json) -> list[Json]:
         if self.layout.image_field:  # behind an alias or a data stream, only a search finds a document by its id
             return list(batch.scan(self.connection, self.index, dsl.matching([Among("id", ids)], self.layout), source))
-        wanted = [{"_id": id, "_source": source} for id in dict.fromkeys(ids)]
+        wanted = [{"_id": id, "_source": source} for id in dict.fromkeys(ids) if id]
         return list(filter(documents.is_image, batch.get(self.connection, self.index, wanted)))
 
     def _target(self, id: str, stamp: Stamp | None) -> Json:

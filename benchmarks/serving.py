@@ -1,0 +1,128 @@
+"""`serve` and `watch`: a new query against its peer, a load with and without uploads, and a dropped file."""
+
+import itertools
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import urllib3
+from harness import CROSSLENS, collection, filled, parser, row, stopwatch, timed
+from peers import MODEL, REVISION
+from transformers import AutoTokenizer
+
+from crosslens import Index
+from crosslens.arrays import unit
+from crosslens.exporter.datasets import read_dataset
+from crosslens.store.conditions import Among
+
+
+@contextmanager
+def started(*arguments):
+    """Yields the first line that the command prints."""
+    with subprocess.Popen(
+        [*CROSSLENS, *map(str, arguments)], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
+    ) as process:
+        try:
+            yield process.stderr.readline()
+        finally:
+            process.terminate()
+
+
+def peer(vectors, scratch):
+    timed(sys.executable, Path(__file__).with_name("peers.py"), "export-text", scratch / "text.onnx")
+    session, matrix = onnxruntime.InferenceSession(scratch / "text.onnx"), unit(vectors)
+    tokenize = AutoTokenizer.from_pretrained(MODEL, revision=REVISION)
+
+    def search(text):
+        ids = tokenize(text.lower(), padding="max_length", max_length=64, return_tensors="np").input_ids
+        return np.argpartition(-(matrix @ session.run(None, {"ids": ids})[1][0]), 10)[:10]
+
+    return search
+
+
+def load(http, captions, photos, seconds):
+    """32 clients that search without a pause, and two that upload if there are photos."""
+    times, statuses, memory, end = [], Counter(), [], time.monotonic() + seconds
+
+    def client(send, times):
+        while time.monotonic() < end:
+            spent, reply = stopwatch(send)
+            statuses[reply.status] += 1
+            times.append(spent)
+
+    def search():
+        return http.request("GET", "/api/search", fields={"q": next(captions)})
+
+    def upload():
+        return http.request("POST", "/api/uploads", body=next(photos).read_bytes())
+
+    jobs = [(search, times)] * 32 + [(upload, [])] * (2 if photos else 0)
+    for thread in (threads := [threading.Thread(target=client, args=job) for job in jobs]):
+        thread.start()
+    for _ in range(4):
+        time.sleep(seconds / 4)
+        metrics = http.request("GET", "/metrics").data.decode()
+        memory.append(round(float(re.search(r"^process_resident_memory_bytes (\S+)", metrics, re.M)[1]) / 1e6))
+    for thread in threads:
+        thread.join()
+    p99 = float(np.percentile(times, 99))
+    row(
+        "With uploads" if photos else "Without",
+        f"{len(times) / seconds:.1f} searches/s",
+        f"p99 {p99:.2f} s",
+        dict(statuses),
+        f"{memory} MB",
+    )
+    return p99
+
+
+def dropped(index, photos, folder):
+    folder.mkdir()
+    with started("watch", folder, "--index", index.store.name):
+        for photo in photos:
+            time.sleep(1)
+            start, path = time.perf_counter(), shutil.copy(photo, folder)
+            while not index.store.count([Among("path", [path])]):
+                time.sleep(0.02)
+            yield time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--seconds", type=int, default=120, help="of each load")
+    arguments = options.parse_args()
+    vectors, data = collection(arguments.data, 100_000)[0], read_dataset(arguments.data / "flickr8k/train.csv")
+    captions = itertools.cycle([caption for own in data.captions for caption in own])
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name).resolve()
+        filled(index := Index(scratch / "index"), vectors)
+        theirs = peer(vectors, scratch)
+        with started("serve", "--port", 0, "--index", scratch / "index") as line:
+            http = urllib3.connection_from_url(re.search(r"http://[^,]+", line)[0], maxsize=40, retries=False)
+            time.sleep(5)
+            times = []
+            for text in itertools.islice(
+                captions, 100
+            ):  # by turns, each after the other's threads have stopped spinning
+                for search in (
+                    lambda text: http.request("GET", "/api/search", fields={"q": text}).json()["hits"],
+                    theirs,
+                ):
+                    time.sleep(0.15)
+                    times.append(stopwatch(search, text)[0])
+            own, other = 1000 * np.median(np.reshape(times, (-1, 2)), 0)
+            row("A new query, ms", own, other, other / own)
+            if arguments.seconds:
+                quiet, busy = (load(http, captions, each, arguments.seconds) for each in (None, map(Path, data.images)))
+                row("The ratio of the two p99", busy / quiet)
+        waits = list(dropped(index, sorted((arguments.data / "coco/val2017").iterdir())[:10], scratch / "watched"))
+        row("A dropped file is searchable after, s: median and worst", float(np.median(waits)), max(waits))

@@ -1,0 +1,1 @@
+"""`crosslens serve`: the search page and the HTTP API. Parse, call, answer."""

@@ -1,0 +1,57 @@
+"""The routes that tag and embed, and store nothing."""
+
+import base64
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+
+from crosslens.errors import InputError
+from crosslens.web.bodies import DESCRIBED, Image
+from crosslens.web.replies import reply
+from crosslens.web.schemas import Embed, Tagged
+from crosslens.web.service import Served
+
+router = APIRouter(tags=["pipelines"])
+
+
+@router.post("/api/tag", response_model=Tagged, openapi_extra=DESCRIBED)
+async def tag(
+    service: Served,
+    image: Image,
+    k: Annotated[
+        int | None, Query(ge=1, le=1000, description="Exactly this many. Default: the confident ones.")
+    ] = None,
+    vector: Annotated[bool, Query(description="Whether to add the image's vector")] = False,
+) -> Response:
+    """An image's tags and topics, by the index's tagger."""
+
+    def work() -> Tagged:
+        model = service.model()
+        features = model.encoder.embed_images([image.content])
+        (found,) = ((service.index.store.model() and service.index.binding.tagger()) or model.tagger).tag(features, k)
+        return Tagged(found.tags, found.topics, model.vectors("image", features)[0].tolist() if vector else None)
+
+    return reply(await service.embeddings.run(work))
+
+
+@router.post("/v1/embeddings", response_model=dict[str, Any])
+async def embeddings(service: Served, asked: Embed) -> Response:
+    """Texts as vectors that can be compared with the index's, in OpenAI's format. `usage` counts words."""
+    texts = [asked.input] if isinstance(asked.input, str) else asked.input
+
+    def work() -> dict[str, Any]:
+        model = service.model()
+        if asked.dimensions not in (None, model.id.dimensions):
+            raise InputError(f"The index's vectors have {model.id.dimensions} dimensions. Leave 'dimensions' out.")
+        rows = [
+            base64.b64encode(row.astype("<f4")).decode() if asked.encoding_format == "base64" else row.tolist()
+            for row in model.embed_texts(texts)
+        ]
+        return {
+            "object": "list",
+            "data": [{"object": "embedding", "index": place, "embedding": row} for place, row in enumerate(rows)],
+            "model": model.encoder_id.name,
+            "usage": dict.fromkeys(("prompt_tokens", "total_tokens"), sum(len(text.split()) for text in texts)),
+        }
+
+    return reply(await (service.searches if len(texts) <= 3 else service.embeddings).run(work))

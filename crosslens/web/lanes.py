@@ -1,0 +1,26 @@
+"""Queues of bounded length, so that an overloaded server says so at once, and uploads don't hold up searches."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from starlette.exceptions import HTTPException
+
+from crosslens.web.settings import MOST_WAITING
+
+T = TypeVar("T")
+
+
+class Lane:
+    def __init__(self, threads: int) -> None:
+        self.pool, self.waiting = ThreadPoolExecutor(threads), 0
+
+    async def run(self, work: Callable[[], T]) -> T:
+        if self.waiting >= MOST_WAITING:
+            raise HTTPException(503, "The server is busy. Try again in a moment.")
+        self.waiting += 1
+        try:
+            return await asyncio.wrap_future(self.pool.submit(work))
+        finally:
+            self.waiting -= 1

@@ -1,0 +1,42 @@
+"""JSON replies, and errors as OpenAI's clients and Elasticsearch read them."""
+
+import json
+import logging
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from crosslens.errors import CrosslensError, InputError, ModelChangedError, ModelError, UnreachableError
+from crosslens.ingest.uploads import NotAnUploadError
+from crosslens.store.server.connection import RefusedError
+
+_STATUS = {NotAnUploadError: 409, InputError: 400, UnreachableError: 503, ModelChangedError: 503, ModelError: 409}
+
+
+def reply(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    """In ASCII, since a file's name may hold bytes that UTF-8 can't carry."""
+    return Response(json.dumps(content, default=vars), status, headers, "application/json")
+
+
+def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    more = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}.get(status, {})
+    kind = "invalid_request_error" if status < 500 else "server_error"
+    return reply({"error": {"message": message, "type": kind}}, status, more | (headers or {}))
+
+
+async def on_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, error.detail, dict(error.headers or {}))
+    if isinstance(error, RequestValidationError):
+        return refusal(400, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()[:5]) + ".")
+    status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 503)
+    if isinstance(error, RefusedError) and error.status == 400:  # such as a word where its field takes numbers
+        status = 400
+    if status == 503:
+        logging.getLogger("crosslens").warning("%s", error)
+    return refusal(status, str(error))
+
+
+ERRORS = (HTTPException, RequestValidationError, CrosslensError)
