@@ -7,6 +7,7 @@ from crosslens.catalog import PathLike, load_model, model_of_index
 from crosslens.errors import ModelChangedError, ModelError, StoreError
 from crosslens.identity import ModelId
 from crosslens.ingest.writer import Writer, head_of, parts_of
+from crosslens.model.devices import Device
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger, graph_id
 from crosslens.model.tower import Precision
@@ -17,9 +18,15 @@ class Binding:
     """The model is the one that the user chose, or else the index's own, or else the default."""
 
     def __init__(
-        self, store: Store, chosen: PathLike | Model | None, precision: Precision, vocabulary: PathLike | None
+        self,
+        store: Store,
+        chosen: PathLike | Model | None,
+        precision: Precision,
+        vocabulary: PathLike | None,
+        device: Device | None,
     ) -> None:
         self._store, self._chosen, self._precision, self._vocabulary = store, chosen, precision, vocabulary
+        self._device = device
         self._model = chosen if isinstance(chosen, Model) else None
         self._writer: Writer | None = None
         self._searching: Model | None = None
@@ -39,10 +46,12 @@ class Binding:
 
     def model(self, stored: ModelId | None) -> Model:
         if stored and not self._chosen and not (self._model and self._model.encoder_id == stored.encoder):
-            self._model = model_of_index(stored.encoder, self._precision, self._vocabulary)
+            self._model = model_of_index(stored.encoder, self._precision, self._vocabulary, self._device)
         if not self._model:
             assert not isinstance(self._chosen, Model)
-            self._model = load_model(self._chosen, precision=self._precision, vocabulary=self._vocabulary)
+            self._model = load_model(
+                self._chosen, precision=self._precision, vocabulary=self._vocabulary, device=self._device
+            )
         if stored and stored.encoder != self._model.encoder_id:
             raise ModelError(
                 f"The index {self._store.name} was built with another model, {stored.encoder}, not "

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -36,15 +37,20 @@ def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
 
 def build_whole(folder: Path, build: Callable[[Path], None]) -> None:
     """Have `build` fill a scratch folder, and only then put it in the place of `folder`."""
-    partial = folder.with_name(f".{folder.name}{PARTIAL}")
-    shutil.rmtree(partial, ignore_errors=True)
+    partial, old = (folder.with_name(f".{folder.name}{kind}{PARTIAL}") for kind in ("", ".old"))
+    for scratch in (partial, old) if folder.exists() else (partial,):  # of a process that was killed
+        shutil.rmtree(scratch, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
         build(partial)
         for file in filter(Path.is_file, partial.rglob("*")):
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
-        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            folder.rename(old)
         partial.rename(folder)
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        for scratch in (partial, old):
+            shutil.rmtree(scratch, ignore_errors=True)

@@ -23,6 +23,7 @@ from crosslens.ingest.items import Item, Report
 from crosslens.ingest.metadata import read_metadata
 from crosslens.ingest.pipeline import Pipeline
 from crosslens.ingest.writer import Writer, untagged
+from crosslens.model.devices import Device, chosen, uses_gpu
 from crosslens.model.encoder import Encoder
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
@@ -72,11 +73,12 @@ class Index:
         *,
         precision: Precision = "int8",
         vocabulary: PathLike | None = None,
+        device: Device | None = None,
         **server: Unpack[ServerOptions],
     ) -> None:
         self.store = open_store(target, server)
-        self.binding = Binding(self.store, model, precision, vocabulary)
-        self._precision = precision
+        self.binding = Binding(self.store, model, precision, vocabulary, device)
+        self._precision, self._device = precision, device
 
     def __enter__(self) -> Self:
         return self
@@ -301,6 +303,7 @@ class Index:
             "head": head.name if (head := self.binding.writer().head) else None,
             "tagger": tagger.name if tagger else None,
             "topics": len(tagger.topics.names) if tagger and tagger.topics else 0,
+            "device": "cuda" if uses_gpu(chosen(self._device)) else "cpu",
             "untagged": self.store.count(untagged(stored)),
         }
         if self.store.is_server and (server := self.server("")).layout.image_field:
@@ -337,15 +340,15 @@ class Index:
         vocabulary: change only the tags, to these.
         reembed: allow a model with another encoder, and read every image again for it.
         """
-        stored, chosen = self.binding.stored(), Binding(self.store, model, self._precision, vocabulary)
-        if reembed and (new := chosen.model(None)).encoder_id != stored.encoder:
+        stored, other = self.binding.stored(), Binding(self.store, model, self._precision, vocabulary, self._device)
+        if reembed and (new := other.model(None)).encoder_id != stored.encoder:
             if self.store.is_server and self.server("").layout.image_field:
                 raise InputError(f"{self.store.name} is enriched in place, and keeps its encoder. Enrich a new index.")
             from crosslens import migration
 
             migration.reembed(self.store, stored, new)
         else:
-            new, writer = chosen.model(stored), self.binding.writer()
+            new, writer = other.model(stored), self.binding.writer()
             writer.apply(new.tagger, writer.head if vocabulary else new.head)
         self.binding.forget()
 

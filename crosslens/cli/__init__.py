@@ -18,9 +18,11 @@ class _Commands(click.Group):
         except CrosslensError as error:
             raise click.ClickException(printable(str(error))) from error
         except OSError as error:
-            if not error.filename:  # a closed pipe, which click ends quietly
+            if isinstance(error, BrokenPipeError):  # which click ends quietly
                 raise
-            raise click.ClickException(printable(f"Can't use {error.filename} ({reason(error)}).")) from error
+            raise click.ClickException(
+                printable(f"Can't use {error.filename or 'a file'} ({reason(error)}).")
+            ) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

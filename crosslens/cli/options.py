@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -31,7 +32,16 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines
 precision = click.option(
     "--precision", type=click.Choice(["int8", "fp32"]), default="int8", help="int8 is the tuned path, and the default."
 )
-model = _all(click.option("--model", metavar="NAME|DIR", help="A hub name, a checkpoint or a model folder."), precision)
+device = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+    expose_value=False,
+    callback=lambda context, option, value: value and os.environ.update(CROSSLENS_DEVICE=value),
+    help="Or CROSSLENS_DEVICE. Default: auto, a GPU if onnxruntime-gpu is installed.",
+)
+model = _all(
+    click.option("--model", metavar="NAME|DIR", help="A hub name, a checkpoint or a model folder."), precision, device
+)
 vocabulary = click.option("--vocabulary", metavar="FILE", help="Your own tags, one on each line.")
 exclude = click.option(
     "--exclude", metavar="PATTERN", multiple=True, help="Leave out files and folders, as in .gitignore: '*.png', old/."

@@ -18,6 +18,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def as_line(path: str) -> str:
+    """For a pipe, where bytes that aren't UTF-8 stay as they are, so that the next program can open the file."""
+    return "".join(part if "\udc80" <= part <= "\udcff" else printable(part) for part in path)
+
+
 def note(text: str) -> None:
     click.echo(printable(text), err=True)
 

@@ -118,7 +118,7 @@ def _print_hits(hits: list[Hit], form: str) -> None:
         output.table(("score", "match", "image", "tags"), rows)
     else:
         for name in (hit.path or hit.id for hit in hits):
-            click.echo(f"{name}\0" if form == "null" else f"{output.printable(name)}\n", nl=False)
+            click.echo(os.fsencode(f"{name}\0" if form == "null" else f"{output.as_line(name)}\n"), nl=False)
 
 
 def _print_explained(hits: list[Hit], shared: list[list[Concept]], as_json: bool) -> None:

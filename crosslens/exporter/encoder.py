@@ -13,9 +13,10 @@ from crosslens.exporter.hub import family
 from crosslens.exporter.linear import Channels
 from crosslens.exporter.siglip import Calibration, write_image_tower, write_text_tower
 from crosslens.identity import EncoderId
+from crosslens.model.devices import open_session
 from crosslens.model.manifest import Manifest
 from crosslens.model.tokenizer import Tokenizer
-from crosslens.model.tower import agrees, open_session
+from crosslens.model.tower import agrees
 from crosslens.parallel import cores
 from crosslens.progress import progress
 

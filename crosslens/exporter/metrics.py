@@ -6,7 +6,7 @@ import numpy as np
 
 from crosslens.arrays import Array
 
-Groups = Sequence[Sequence[int]] | Sequence[Array]
+Groups = Sequence[Sequence[int] | Array]
 
 
 def ranks(queries: Array, candidates: Array, relevant: Groups) -> list[Array]:
@@ -17,7 +17,7 @@ def ranks(queries: Array, candidates: Array, relevant: Groups) -> list[Array]:
     found = []
     for start in range(0, len(queries), 256):
         for scores, wanted in zip(queries[start : start + 256] @ candidates.T, relevant[start:], strict=False):
-            others, own = np.sort(np.delete(scores, wanted)), np.sort(scores[np.asarray(wanted)])[::-1]
+            others, own = np.sort(np.delete(scores, np.asarray(wanted))), np.sort(scores[np.asarray(wanted)])[::-1]
             # A tie counts against the relevant result, so a model that scores everything alike gets nothing.
             found.append(np.arange(1, len(own) + 1) + len(others) - np.searchsorted(others, own))
     return found

@@ -8,7 +8,8 @@ from typing import Any
 
 from crosslens.arrays import Array
 from crosslens.errors import ModelError, needs_extra, reason
-from crosslens.model.tower import agrees, open_session
+from crosslens.model.devices import open_session
+from crosslens.model.tower import agrees
 
 with needs_extra("deep"):
     import onnxscript  # noqa: F401  (torch's exporter asks for it only late)
@@ -21,7 +22,7 @@ def write_graph(module: torch.nn.Module, probes: Sequence[Array], file: Path, sh
     module = module.cpu().eval()
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         vectors = torch.cat([module(torch.tensor(probe)) for probe in probes]).numpy()
-        names = {"input_names": ["input"], "output_names": ["vector"]}
+        names: dict[str, Any] = {"input_names": ["input"], "output_names": ["vector"]}
         try:
             torch.onnx.export(module, (torch.tensor(probes[0]),), file, **names, dynamic_shapes=shapes, verbose=False)
         except torch.onnx.OnnxExporterError as error:

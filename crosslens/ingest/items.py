@@ -8,6 +8,7 @@ from typing import Any
 
 from crosslens.errors import ImageError, InputError, reason
 from crosslens.model.files import check_size, read_file
+from crosslens.store import paths
 
 MOST_ID_BYTES = 512  # Elasticsearch's limit, kept everywhere so that any index can be copied there
 MOST_FIELDS = 200
@@ -42,7 +43,7 @@ class Item:
             object.__setattr__(self, "fields", _checked(self.fields, self.path or self.id))
 
     def read(self) -> bytes:
-        if any(text and not _is_unicode(text) for text in (self.id, self.path)):
+        if any(text and not _is_unicode(text) for text in (self.id, self.path and paths.stored(self.path))):
             raise ImageError("its name isn't valid Unicode; rename it")
         if isinstance(self.image, str | os.PathLike):
             return read_file(self.image)

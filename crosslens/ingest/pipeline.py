@@ -7,6 +7,7 @@ from itertools import chain
 from crosslens.errors import ImageError
 from crosslens.ingest.embedding import Embedded, embed_items
 from crosslens.ingest.items import Item, Report, Skipped
+from crosslens.ingest.moves import Moves
 from crosslens.ingest.writer import Writer
 from crosslens.model.encoder import Encoder
 from crosslens.progress import progress
@@ -23,16 +24,15 @@ class Pipeline:
     def __init__(self, store: Store, prepare: Callable[[], tuple[Encoder, Writer]]) -> None:
         self.store, self.report = store, Report()
         self._prepare = prepare
-        self.added: dict[str | None, list[str]] = {}  # ids by content, for telling moves from additions
 
-    def run(self, items: Iterable[Item], total: int | None = None) -> None:
+    def run(self, items: Iterable[Item], total: int | None = None, moves: Moves | None = None) -> None:
         changed = self._changed(items)
         if (first := next(changed, None)) is None:
             return
         encoder, writer = self._prepare()
         embedded = embed_items(chain([first], changed), encoder, self.store)
         for batch in batches(progress(embedded, "Indexing", "images", total), _COMMIT_EVERY):
-            self._commit(batch, writer)
+            self._commit(batch, writer, moves)
         self.store.refresh()
 
     def _changed(self, items: Iterable[Item]) -> Iterator[Item]:
@@ -50,16 +50,16 @@ class Pipeline:
                 else:
                     described[item.id] = item.fields
             if described:
-                self.rewrite_fields(described)
+                self._rewrite_fields(described)
                 self.report.updated += len(described)
 
-    def rewrite_fields(self, fields: Mapping[str, Mapping[str, object]]) -> None:
+    def _rewrite_fields(self, fields: Mapping[str, Mapping[str, object]]) -> None:
         records = self.store.lookup(list(fields), COLUMNS).values()
         self._write([replace(record, fields=fields[record.id], stamp=None) for record in records], self._prepare()[1])
         self.store.refresh()
 
-    def _commit(self, batch: list[Embedded], writer: Writer) -> None:
-        stored = self.store.lookup([item.id for item, _ in batch], ("sha256", "fields"))
+    def _commit(self, batch: list[Embedded], writer: Writer, moves: Moves | None) -> None:
+        stored = self.store.lookup([item.id for item, _ in batch], ("sha256", "version", "fields"))
         # Hosts that mount one share see the same file at the same path. It is one image, and stays with the first.
         paths = [item.path for item, _ in batch if item.source and item.path and item.id not in stored]
         others = self.store.scan([Among("path", paths)], ("source", "path", "sha256", "fields")) if paths else ()
@@ -76,16 +76,26 @@ class Pipeline:
             else:
                 keep = item.fields is None and item.id in stored
                 records.append(replace(record, fields=stored[item.id].fields) if keep else record)
+        arrived = [each for each in records if each.id not in stored or stored[each.id].version is None]
+        origins = moves.origins(arrived) if moves else {}
+        records = [replace(r, fields={**origins[r.id].fields, **r.fields}) if r.id in origins else r for r in records]
+        moved = self._hand_over(records, origins, writer) if origins and moves and moves.removes else set()
         for record in self._write(records, writer):
             old, stored[record.id] = stored.get(record.id), record
-            if old is None:
+            if record.id in moved:
+                self.report.moved += 1
+            elif old is None:
                 self.report.added += 1
-                if record.source:
-                    self.added.setdefault(record.sha256, []).append(record.id)
             elif (old.sha256, old.fields) == (record.sha256, record.fields):
                 self.report.unchanged += 1
             else:
                 self.report.updated += 1
+
+    def _hand_over(self, records: list[Record], origins: Mapping[str, Record], writer: Writer) -> set[str]:
+        """The new records stand, without a version, before the old ones go. So an interrupted move resumes."""
+        moved = origins.keys() - writer.upsert([replace(each, version=None) for each in records if each.id in origins])
+        self.store.delete([origins[id].id for id in moved])
+        return moved
 
     def _write(self, records: list[Record], writer: Writer) -> list[Record]:
         refused = writer.upsert(records)

@@ -67,7 +67,7 @@ class Watcher:
                 logging.getLogger("crosslens").warning("%s Trying again.", reason(error))
                 stop.wait(_RETRY)
 
-    def _present(self) -> dict[str, tuple[int, ...]]:
+    def _present(self) -> dict[str, tuple[float, ...]]:
         return {root: tuple(os.stat(root))[1:3] for root in self._roots if os.path.isdir(root)}  # inode and device
 
     def _hear(self, path: str) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from crosslens.arrays import Array
 from crosslens.errors import InputError, ModelError, reason
 from crosslens.identity import EncoderId
+from crosslens.model.devices import Device, chosen
 from crosslens.model.manifest import Manifest
 from crosslens.model.tower import Precision, Tower
 from crosslens.parallel import parallel_map
@@ -39,7 +40,7 @@ class TextEncoder(Protocol):
 class Encoder:
     """Opens each part when it is first needed: a text query never loads Pillow or the image tower."""
 
-    def __init__(self, folder: Path, precision: Precision = "int8") -> None:
+    def __init__(self, folder: Path, precision: Precision = "int8", device: Device | None = None) -> None:
         manifest = Manifest.read(folder)
         if precision not in ("int8", "fp32"):
             raise InputError(f"There is no precision {precision!r}. Choose int8 or fp32.")
@@ -47,10 +48,11 @@ class Encoder:
             raise ModelError(f"{folder} holds no encoder graphs. Open it with load_model.")
         self.folder, self.id, self.inputs = folder, manifest.encoder, manifest.inputs
         self.precision: Precision = precision
+        self.device = chosen(device)
         # The pixels a side to decode at least. Nearer to the input's size, a vector moves more than int8 moves it.
         self.decode_size = self.inputs.image_size * 3 // 2 if precision == "int8" else 2048
-        self.image_tower = Tower(folder, "image", precision)
-        self.text_tower = Tower(folder, "text", precision)
+        self.image_tower = Tower(folder, "image", precision, self.device)
+        self.text_tower = Tower(folder, "text", precision, self.device)
 
     @property
     def reads_text(self) -> bool:
@@ -93,7 +95,7 @@ class Encoder:
         try:
             # The table is mapped, not read: a text needs 64 of its 256,000 rows.
             return Tokenizer(self.folder / "tokenizer.model", self.inputs), np.load(self.folder / "tokens.npy", "r")
-        except (OSError, RuntimeError, ValueError) as error:
+        except (OSError, RuntimeError, ValueError, EOFError) as error:
             raise ModelError(f"{self.folder} is damaged ({reason(error)}). Delete it and build it again.") from error
 
 

@@ -2,16 +2,32 @@
 
 import os
 import stat
+from importlib.util import find_spec
 
 from crosslens.errors import ImageError, reason
 
+RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw")
+NEEDS_RAW = "needs crosslens's 'raw' extra: pip install '.[raw]'"
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif"),
     *(".tif", ".tiff", ".bmp", ".avif", ".heic", ".heif", ".hif"),
+    *RAW_SUFFIXES,
 )
 MOST_BYTES = 512 * 2**20
 # Previews and deleted files that NAS boxes, Windows and archivers keep beside the photos.
-_HOUSEKEEPING = frozenset({"@eaDir", "#recycle", "@Recycle", "$RECYCLE.BIN", "System Volume Information", "__MACOSX"})
+_HOUSEKEEPING = frozenset(
+    {
+        "@eaDir",
+        "#recycle",
+        "@Recycle",
+        "$RECYCLE.BIN",
+        "System Volume Information",
+        "__MACOSX",
+        "lost+found",
+        "#snapshot",
+        "@Recently-Snapshot",
+    }
+)
 
 
 def is_hidden(name: str) -> bool:
@@ -20,6 +36,10 @@ def is_hidden(name: str) -> bool:
 
 def is_image(name: str) -> bool:
     return name.lower().endswith(SUFFIXES) and not is_hidden(name)
+
+
+def can_read_raw() -> bool:
+    return bool(find_spec("rawpy"))
 
 
 def check_size(size: int) -> None:

@@ -15,7 +15,7 @@ from crosslens.arrays import Array
 from crosslens.cache import build_once, cache_folder
 from crosslens.errors import ModelError, reason
 from crosslens.identity import EncoderId, HeadId
-from crosslens.model.tower import open_session
+from crosslens.model.devices import open_session, run
 
 FILE = "head.json"
 TEXT_ENCODER = "text"  # the folder of one that the head carries
@@ -66,7 +66,7 @@ class Head:
         if side not in self._sessions:
             self._sessions[side] = open_session(self.folder / f"{side}.onnx")
         blocks = np.array_split(np.asarray(features, np.float32), len(features) // 512 + 1)
-        return np.concatenate([self._sessions[side].run([output], {"input": block})[0] for block in blocks])
+        return np.concatenate([run(self._sessions[side], [output], block)[0] for block in blocks])
 
 
 def pack(folder: Path) -> bytes:

@@ -1,7 +1,6 @@
 """Bytes to an upright RGB picture, decoded no larger than the encoder needs."""
 
 import io
-import math
 import os
 import re
 import threading
@@ -10,21 +9,27 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from crosslens.errors import ImageError, reason
+from crosslens.model.colours import srgb
 from crosslens.model.files import read_file
+from crosslens.model.raw import is_raw, open_raw
 
 pillow_heif.register_heif_opener()
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF")
-MOST_PIXELS = 128_000_000
-MOST_JPEG_PIXELS = 300_000_000  # decoded at an eighth of their width
+MOST_PIXELS = 256_000_000
 THUMBNAIL_SIZE = 160
+
+# Pillow refuses twice its limit, and so a phone's 200 megapixels. It has no way to ask for one file.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
+_T = Image.Transpose
+_UPRIGHT = {2: _T.FLIP_LEFT_RIGHT, 3: _T.ROTATE_180, 4: _T.FLIP_TOP_BOTTOM, 5: _T.TRANSPOSE}
+_UPRIGHT |= {6: _T.ROTATE_270, 7: _T.TRANSVERSE, 8: _T.ROTATE_90}
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ _BUDGET = _PixelBudget(64_000_000)
 def load(source: ImageLike, size: int) -> Picture:
     """Decode a path, bytes or Pillow image, keeping at least `size` pixels a side where it has them."""
     if isinstance(source, Image.Image):
-        return _picture(source.copy(), source.size, size)
+        return _picture(source, source.size, size)
     if isinstance(source, bytes):
         return decode(source, size)
     try:
@@ -82,21 +87,24 @@ def decode(content: bytes, size: int, lenient: bool = True) -> Picture:
     if not content:
         raise ImageError("the file is empty")
     try:
-        if content.startswith(b"\xff\xd8"):  # Image.open would refuse a phone's 200 MP JPEG
-            image: Image.Image = JpegImagePlugin.JpegImageFile(io.BytesIO(content + b"\xff\xd9" * lenient))
+        if is_raw(content):
+            with _BUDGET.spend(len(content)):  # about a pixel for each byte
+                image, (width, height) = open_raw(content, size, MOST_PIXELS)
         else:
-            image = Image.open(io.BytesIO(content), formats=FORMATS)
-        width, height = image.size
-        most = MOST_JPEG_PIXELS if image.format == "JPEG" else MOST_PIXELS
-        if width * height > most:
-            raise ImageError(f"{width}×{height} pixels is over the limit of {most // 10**6} megapixels")
+            # With an end marker, a JPEG that has lost its last bytes decodes as far as it goes.
+            ending = b"\xff\xd9" if lenient and content.startswith(b"\xff\xd8") else b""
+            width, height = (image := Image.open(io.BytesIO(content + ending), formats=FORMATS)).size
+        if width * height > MOST_PIXELS:
+            raise Image.DecompressionBombError
         # HEIC has only a phone's small preview to offer, but that is a hundred times quicker to decode.
         image.draft(None, (size * 2 // 3 if image.format == "HEIF" else size,) * 2)
         # A progressive JPEG holds all its coefficients in memory, whatever size it is decoded to.
         with _BUDGET.spend(width * height if image.info.get("progressive") else image.width * image.height):
             return _picture(image, (width, height), size)
+    except Image.DecompressionBombError as error:
+        raise ImageError(f"its size is over the limit of {MOST_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
-        raise ImageError("not a JPEG, PNG, WebP, GIF, TIFF, BMP, AVIF or HEIC image") from error
+        raise ImageError("not a JPEG, PNG, WebP, GIF, TIFF, BMP, AVIF, HEIC or RAW image") from error
     except Exception as error:  # decoders raise nearly every built-in exception on damaged files
         raise ImageError(reason(error)) from error
 
@@ -114,41 +122,12 @@ def is_whole(content: bytes) -> bool:
 
 def _picture(image: Image.Image, original: tuple[int, int], size: int) -> Picture:
     image.load()
-    taken = _capture_date(image)
-    image = _eight_bit(image)
     # Twice that size leaves the final resampling as good as from the original.
-    if (factor := min(image.size) // (2 * size)) > 1:
-        image = image.reduce(factor)
-    stored = image.size
+    small = srgb(image, max(1, min(image.size) // (2 * size)))
     with suppress(Exception):  # damaged EXIF is no reason to lose the photo
-        ImageOps.exif_transpose(image, in_place=True)
-    width, height = original if image.size == stored else original[::-1]
-    return Picture(_opaque(image), width, height, taken)
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """RGB or RGBA. Pillow's own conversion would clip deep greys to white."""
-    if image.mode.startswith(("I", "F")):
-        values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
-        low, high = min(float(values.min()), 0), float(values.max())
-        if image.mode != "F":  # instruments put 10 or 12 bits in a 16-bit file
-            high = 2 ** max(8, math.ceil(math.log2(max(high, 0) + 1))) - 1
-        values -= low
-        values *= 255 / (high - low or 1)
-        info, image = image.info, Image.fromarray(values.round(out=values).astype(np.uint8))
-        image.info = {key: value for key, value in info.items() if key != "transparency"}
-    mode = "RGBA" if image.has_transparency_data else "RGB"
-    return image if image.mode == mode else image.convert(mode)
-
-
-def _opaque(image: Image.Image) -> Image.Image:
-    """Put a transparent image on white, or on dark grey where white would hide it."""
-    if image.mode == "RGB":
-        return image
-    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    if np.asarray(flat.convert("L")).min() > 224:
-        flat = Image.alpha_composite(Image.new("RGBA", image.size, "#404040"), image)
-    return flat.convert("RGB")
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in _UPRIGHT:
+            small, original = small.transpose(_UPRIGHT[orientation]), original[::-1] if orientation > 4 else original
+    return Picture(small, original[0], original[1], _capture_date(image))
 
 
 def _capture_date(image: Image.Image) -> str | None:

@@ -1,7 +1,9 @@
 """The image files under a folder."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from crosslens.errors import InputError, reason
 from crosslens.model.files import is_hidden, is_image
@@ -29,18 +31,22 @@ def exclusion(patterns: Sequence[str]) -> Exclusion | None:
 
 
 def image_files(
-    root: str, failed: Callable[[str, str], None], is_excluded: Exclusion | None = None
+    root: str,
+    failed: Callable[[str, str], None],
+    is_excluded: Exclusion | None = None,
+    others: Sequence[str] | None = None,
 ) -> Iterator[tuple[str, os.stat_result]]:
     """Each image's path and status, by name. `failed` gets the path and reason of whatever couldn't be looked into.
 
     Links to folders are followed last, and no folder is entered twice, so an image is listed once and by its own path.
+    others: the folders that are listed as well. If given, a link to an image that is listed anyway is left out.
     """
-    folders, links, entered = [root], list[str](), set[tuple[int, int]]()
+    folders, links, entered = [root], list[str](), set[object]()
+    linked, elsewhere = list[str](), tuple(os.path.join(each, "") for each in others or () if each != root)
     while folders or links:
         folder = folders.pop() if folders else links.pop()
         try:
-            status = os.stat(folder)
-            if (key := (status.st_dev, status.st_ino)) in entered and status.st_ino:
+            if (key := _identity(folder)) in entered:
                 continue
             entered.add(key)
             with os.scandir(folder) as listing:
@@ -53,12 +59,30 @@ def image_files(
             try:
                 if is_excluded and is_excluded(root, entry.path, entry.is_dir()):
                     continue
-                if entry.is_dir():
-                    (links if entry.is_symlink() else below).append(entry.path)
-                elif is_image(entry.name):
-                    yield entry.path, entry.stat()
-                elif entry.is_symlink():
+                if is_link := entry.is_symlink():
                     entry.stat()  # a dangling link may stand for a drive that isn't mounted
+                    if os.path.join(os.path.realpath(entry.path), "").startswith(elsewhere):
+                        continue
+                if entry.is_dir():
+                    (links if is_link else below).append(entry.path)
+                elif is_image(entry.name) and entry.is_file():
+                    if is_link and others is not None:
+                        linked.append(entry.path)
+                    else:
+                        yield entry.path, entry.stat()
             except OSError as error:
-                failed(entry.path, reason(error))
+                if error.errno != errno.ELOOP:
+                    failed(entry.path, reason(error))
         folders += reversed(below)
+    for path in linked:
+        folder, name = os.path.split(real := os.path.realpath(path))
+        with suppress(OSError):
+            if real not in entered and not (is_image(name) and _identity(folder) in entered):
+                entered.add(real)
+                yield path, os.stat(path)
+
+
+def _identity(folder: str) -> object:
+    """Some network file systems have no inodes."""
+    status = os.stat(folder)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)

@@ -15,8 +15,8 @@ import numpy as np
 
 from crosslens.arrays import Array, unit
 from crosslens.errors import InputError, ModelError, reason
+from crosslens.model.devices import open_session, run
 from crosslens.model.topics import Topics, main_topics, pseudo_documents
-from crosslens.model.tower import open_session
 
 FILE = "tagger.json"
 MOST_TAGS = 8
@@ -55,7 +55,9 @@ class Tagger:
     def scores(self, features: Array) -> tuple[Array, Array | None]:
         """(images, words) and θ as (images, topics)."""
         learned = self.topics and self.topics.learned
-        words, *theta = self._session.run(["words", "topics"] if learned else ["words"], {"input": unit(features)})
+        words, *theta = run(self._session, ["words", "topics"] if learned else ["words"], unit(features))
+        if words.shape[1] != len(self.words):
+            raise ModelError(f"The tagger {self.name} is damaged (its words aren't its graph's). Train it again.")
         if learned or not self.topics:
             return words, theta[0] if theta else None
         return words, self.topics.fold_in(*pseudo_documents(words))

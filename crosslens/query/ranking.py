@@ -37,7 +37,8 @@ class Hit:
     @classmethod
     def of(cls, record: Record, score: float = 0.0, exact: bool = False) -> "Hit":
         shown: dict[str, Any] = {column: getattr(record, column) for column in SHOWN}
-        return cls(record.id, score=score, exact=exact, **shown | {"tags": [*record.tags], "topics": [*record.topics]})
+        shown |= {"tags": list(record.tags), "topics": list(record.topics)}
+        return cls(record.id, score=score, exact=exact, **shown)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from crosslens.errors import InputError, StoreError, reason
 
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
 
 class Database:
     def __init__(self, file: Path) -> None:
@@ -54,6 +56,10 @@ class Database:
         except UnicodeEncodeError as error:
             raise InputError(f"{error.object!a} isn't valid Unicode, so an index can't hold it. Rename it.") from error
         except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED or "no such table" in str(error):
+                raise StoreError(
+                    f"The index {self.file.parent} is damaged ({reason(error)}). Restore it, or make a new one."
+                ) from error
             raise StoreError(
                 f"Can't use the index {self.file.parent} ({reason(error)}). "
                 "Check its permissions and free space, or choose another with --index."

@@ -16,7 +16,7 @@ from crosslens.arrays import Array, best_by_cosine
 from crosslens.errors import StoreError, reason
 from crosslens.identity import ModelId
 from crosslens.progress import progress
-from crosslens.store import sql
+from crosslens.store import paths, sql
 from crosslens.store.codes import Codes
 from crosslens.store.conditions import Among, Where
 from crosslens.store.database import Database
@@ -30,8 +30,8 @@ from crosslens.store.protocol import (
     Query,
     Ranking,
     batches,
-    check_format,
     check_model,
+    read_model,
 )
 from crosslens.store.record import LIGHT, TAGS, Record, keywords
 
@@ -101,7 +101,9 @@ class EmbeddedStore:
                 f"SELECT count(*), {values}{among} GROUP BY 2 ORDER BY 1 DESC, 2 LIMIT {MOST_COUNTED}"
                 for values in sql.COUNTED.values()
             )
-            counted = [{v: n for n, v in db.execute(query, parameters) if v} if db else {} for query in queries]
+            counted = [
+                {paths.restored(v): n for n, v in db.execute(query, parameters) if v} if db else {} for query in queries
+            ]
         return Counts(self.count(where), *counted)
 
     def newest(self, where: Where, k: int, columns: Sequence[str]) -> list[Record]:
@@ -209,8 +211,7 @@ class EmbeddedStore:
             yield db
 
     def _model(self, db: Connection) -> ModelId:
-        check_format(stored := json.loads(_meta(db, "model")), self.name)
-        return ModelId.parse(stored)
+        return read_model(lambda: json.loads(_meta(db, "model")), self.name)
 
     def _codes(self, db: Connection) -> Codes:
         """Each change of vectors has its own file, so that searches keep the old one until it commits."""

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from crosslens.arrays import Array
-from crosslens.errors import ModelChangedError, StoreError
+from crosslens.errors import ModelChangedError, StoreError, reason
 from crosslens.identity import EncoderId, HeadId, ModelId
 from crosslens.store.conditions import Where
 from crosslens.store.record import Record
@@ -95,9 +95,14 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
-def check_format(stored: dict[str, Any], name: str) -> None:
-    if stored["format"] > FORMAT:
-        raise StoreError(f"The index {name} has format {stored['format']}. Upgrade crosslens to use it.")
+def read_model(read: Callable[[], dict[str, Any]], name: str) -> ModelId:
+    """From what an index records of its format and model."""
+    try:
+        if (stored := read())["format"] > FORMAT:
+            raise StoreError(f"The index {name} has format {stored['format']}. Upgrade crosslens to use it.")
+        return ModelId.parse(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"The index {name} is damaged ({reason(error)}). Restore it, or make a new one.") from error
 
 
 def check_model(current: T, expected: T, name: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crosslens.errors import InputError
+from crosslens.store import paths
 from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Phrase, Prefix, QueryDsl, Where
 from crosslens.store.record import Record, as_number, field_values
 
@@ -34,10 +35,15 @@ COUNTED = {
     "years": "substr(taken, 1, 4) FROM images WHERE taken NOT NULL",
 }
 
+_ENCODE: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("tags", "topics", "fields"), json.dumps),
+    "path": lambda text: text and paths.stored(text),
+}
 _DECODE: dict[str, Callable[[Any], Any]] = {
     "tags": lambda text: tuple(json.loads(text)),
     "topics": lambda text: tuple(json.loads(text)),
     "fields": json.loads,
+    "path": lambda text: text and paths.restored(text),
     "features": lambda blob: np.frombuffer(blob, "<f2"),
 }
 
@@ -57,7 +63,7 @@ def record(row: Sequence[Any], columns: Sequence[str]) -> Record:
 
 def cells(record: Record, columns: Sequence[str]) -> list[Any]:
     """For `LIGHT` columns."""
-    return [json.dumps(getattr(record, name)) if name in _DECODE else getattr(record, name) for name in columns]
+    return [_ENCODE[name](getattr(record, name)) if name in _ENCODE else getattr(record, name) for name in columns]
 
 
 def terms(record: Record, slot: int) -> list[tuple[str, str, int, float | None]]:
@@ -97,10 +103,10 @@ def _sql(condition: Condition, parameters: list[Any]) -> str:
 def _test(column: str, condition: Among | Between | Prefix, parameters: list[Any]) -> str:
     match condition:
         case Among(_, values):
-            parameters.append(json.dumps(list(values)))
+            parameters.append(json.dumps(list(map(paths.stored, values))))
             return f"{column} {IN_LIST}"
         case Prefix(_, text):
-            parameters += [text, text + "\U0010ffff"]
+            parameters += [paths.stored(text), paths.stored(text) + "\U0010ffff"]
             return f"{column} BETWEEN ? AND ?"
         case Between(_, low, high):
             ends = {sign: end for sign, end in ((">=", low), ("<=", high)) if end is not None}

@@ -51,6 +51,6 @@ def _topic_tables(tagger: Tagger, source: Path, folder: Path) -> list[Path]:
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, (heading, rows, table) in tables.items():
-        with (folder / name).open("w", encoding="utf-8") as file:
+        with (folder / name).open("w", encoding="utf-8", errors="backslashreplace") as file:
             write_table(file, heading, rows, topics.names, table)
     return [folder / name for name in tables]

@@ -1,9 +1,13 @@
 """The folders that `train` and `export` write."""
 
+import hashlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 
-from crosslens.cache import build_whole
+from filelock import FileLock
+
+from crosslens.cache import build_whole, cache_folder
 from crosslens.catalog import PathLike
 from crosslens.errors import InputError, reason
 from crosslens.model import manifest, text_encoders
@@ -28,7 +32,9 @@ def writable(out: PathLike) -> Path:
 
 def write(out: PathLike, build: Callable[[Path], None]) -> Path:
     try:
-        build_whole(folder := writable(out), build)
+        name = hashlib.sha256(os.fsencode(Path(out).expanduser().resolve())).hexdigest()[:16]
+        with FileLock(cache_folder() / "locks" / name):  # of two runs with one `out`, the later wins whole
+            build_whole(folder := writable(out), build)
     except OSError as error:
         raise InputError(f"Can't write {out} ({reason(error)}). Choose another folder; the work is cached.") from error
     return folder

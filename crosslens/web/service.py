@@ -16,7 +16,6 @@ from crosslens.parallel import cores
 from crosslens.web.lanes import Lane
 from crosslens.web.settings import Settings
 
-
 _PATIENCE = 5.0  # seconds
 
 

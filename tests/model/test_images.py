@@ -89,13 +89,15 @@ def test_capture_dates(written, read):
 
 def test_a_huge_image_is_refused_before_it_is_decoded():
     png = bytearray(encoded(UPRIGHT, "PNG"))
-    png[16:24] = struct.pack(">II", 13000, 13000)
+    png[16:24] = struct.pack(">II", 20000, 20000)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
-    with pytest.raises(ImageError, match="128 megapixels"), pytest.warns(Image.DecompressionBombWarning):
+    with pytest.raises(ImageError, match="256 megapixels"):
         decode(bytes(png), 224)
 
 
-@pytest.mark.parametrize(("content", "why"), [(b"", "empty"), (b"<html>", "not a JPEG"), (jpeg()[:2000], "truncated")])
+@pytest.mark.parametrize(
+    ("content", "why"), [(b"", "empty"), (b"<html>", "not a JPEG"), (encoded(UPRIGHT, "PNG")[:600], "truncated")]
+)
 def test_a_bad_file_says_why(content, why):
     with pytest.raises(ImageError, match=why):
         decode(content, 224)

@@ -234,7 +234,9 @@ def test_generated_requests_get_documented_answers(described):
     wanted = [checks.not_a_server_error, checks.status_code_conformance, checks.response_schema_conformance]
     operations = [each.ok() for each in described.get_all_operations()]
 
-    @given(st.one_of(each.as_strategy(generation_mode=mode) for each in operations for mode in schemathesis.GenerationMode))
+    @given(
+        st.one_of(each.as_strategy(generation_mode=mode) for each in operations for mode in schemathesis.GenerationMode)
+    )
     @settings(max_examples=400, suppress_health_check=list(HealthCheck))
     def answers(case):
         case.call_and_validate(checks=[*wanted, checks.content_type_conformance], allow_redirects=False)

@@ -33,7 +33,8 @@ MOST_FULL_BATCH = 2500  # pairs. Up to here L-BFGS, as in the paper; beyond, Ada
 _MOST_INPUTS = 512
 _RIDGE = 1e-3  # r
 _FULL_BATCH_DECAY, _DECAY = 0.1, 1e-4  # λ. Mini-batches have noise to hold them back.
-_BATCH, _RATE, _STEPS_PER_CHECK = 1024, 2e-3, 25
+_BATCH, _RATE, _STEPS_PER_CHECK = 1024, 1.5e-3, 25
+_REAL = 0.2  # the held-out correlation from which a component counts in full
 _NOISE = 0.3  # on the images of a mini-batch, each of which comes round many times
 _PATIENCE, _LEAST_GAIN, _MOST_CHECKS = 3, 0.01, 200  # stop after 3 checks that gain under 1%
 
@@ -75,12 +76,14 @@ class Branch(nn.Module):
     def __init__(self, start: Array, widths: Sequence[int], linear_first: bool) -> None:
         """start: (inputs, some of the first layer's units)."""
         super().__init__()
-        self.layers: Any = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise((len(start), *widths)))
+        layers: Any = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise((len(start), *widths)))
+        self.layers = layers
         self.bent = [not linear_first, *[True] * (len(widths) - 2), False]
         with torch.no_grad():
-            self.layers[0].weight.mul_(0.5)[: start.shape[1]] = torch.tensor(start.T)
-            for hidden in self.layers[1:-1]:  # away from 0, where the sigmoid is nearly straight
-                hidden.weight.mul_(1.5), hidden.bias.normal_()
+            layers[0].weight.mul_(0.5)[: start.shape[1]] = torch.tensor(start.T)
+            for hidden in layers[1:-1]:  # away from 0, where the sigmoid is nearly straight
+                hidden.weight.mul_(1.5)
+                hidden.bias.normal_()
 
     def forward(self, x: Tensor) -> list[Tensor]:
         """Every layer's output."""
@@ -126,9 +129,9 @@ def dcca(examples: Examples, seed: int, linear_first: bool = False, widths: Sequ
         branch.stage().checked("DCCA network", branch.outputs, rows)
         for branch, rows in zip(kept, (scaled.images, scaled.texts), strict=True)
     )
-    # The networks have learnt some of their training pairs by heart, so the held-out ones say what a component is worth.
+    # The networks have learnt some of their pairs by heart, so a component has to hold on the others too.
     found, correlations = _final_cca(image, text, fit, held)
-    worth = isotonic_regression(correlations, increasing=False).x.clip(min=1e-3)
+    worth = found.correlations * (isotonic_regression(correlations, increasing=False).x / _REAL).clip(1e-3, 1)
     final = replace(found, correlations=worth).space(image(held.images), text(held.texts))
     return scaling.then(Space(image, text)).then(final)
 
@@ -165,7 +168,10 @@ def train(examples: Examples, widths: Sequence[int], linear_first: bool, seed: i
         while True:
             yield branches
             lbfgs.step(lambda: loss(x[owners], y, _FULL_BATCH_DECAY))
-    adam, averaged = torch.optim.Adam(branches.parameters(), _RATE, weight_decay=2 * _DECAY, fused=True), deepcopy(branches).requires_grad_(False)
+    adam, averaged = (
+        torch.optim.Adam(branches.parameters(), _RATE, weight_decay=2 * _DECAY, fused=True),
+        deepcopy(branches).requires_grad_(False),
+    )
     noise = _NOISE * torch.randn(8 * _BATCH, x.shape[1], device=device)  # drawn once, since drawing is slow
     while True:
         for _ in range(_STEPS_PER_CHECK):

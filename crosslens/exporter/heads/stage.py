@@ -12,7 +12,7 @@ import numpy as np
 from crosslens.arrays import Array
 from crosslens.errors import ModelError
 from crosslens.exporter.graph import Graph
-from crosslens.model.tower import open_session
+from crosslens.model.devices import open_session
 from crosslens.parallel import cores
 
 CHECKED_ROWS = 200

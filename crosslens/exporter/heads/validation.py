@@ -22,7 +22,7 @@ class Outcome:
 def outcomes(space: Space, held: Examples) -> list[Outcome]:
     """A caption should find its image, and a label's name its images. Ready features find their label, both ways."""
     images = space.image(held.images)
-    found = []
+    found: list[Outcome] = []
 
     def ask(task: str, queries: Array, candidates: Array, relevant: list[Array], labels: list[str | None]) -> None:
         found.extend(map(Outcome, [task] * len(labels), labels, ranks(queries, candidates, relevant)))

@@ -12,6 +12,7 @@ from urllib.parse import quote
 import numpy as np
 
 from crosslens.arrays import Array
+from crosslens.store import paths
 from crosslens.store.record import COLUMNS, TAGS, Record, as_number, field_values, file_name, folder_name, keywords
 from crosslens.store.server.connection import Json
 from crosslens.store.server.layout import Layout
@@ -89,7 +90,8 @@ def encode(record: Record, layout: Layout) -> Json:
         **{column: getattr(record, column) for column in COLUMNS},
         "thumbnail": _thumbnail(record, layout.settings.thumbnail_url),
         **model_fields(record, layout),
-        "folder": folder_name(record) or None,
+        "path": record.path and paths.stored(record.path),
+        "folder": paths.stored(folder_name(record)) or None,
         "name": words(file_name(record)),
         "caption": texts.get("caption"),
         "keywords": keywords(record),
@@ -105,8 +107,8 @@ def _thumbnail(record: Record, template: str | None) -> str | None:
         return record.thumbnail and _JPEG_URI + base64.b64encode(record.thumbnail).decode()  # type: ignore[return-value]
     values = {
         "id": quote(record.id, ""),
-        "name": quote(file_name(record), ""),
-        "path": quote((record.path or "").replace("\\", "/").lstrip("/")),
+        "name": quote(file_name(record), "", errors="surrogateescape"),
+        "path": quote((record.path or "").replace("\\", "/").lstrip("/"), errors="surrogateescape"),
         "sha256": record.sha256 or "",
     }
     return re.sub(r"\{(\w+)\}", lambda found: values[found[1]], template)
@@ -126,6 +128,8 @@ def decode(hit: Json, columns: Sequence[str]) -> Record:
     values: dict[str, Any] = {column: ours.get(column) for column in columns}
     for column in values.keys() & {"tags", "topics"}:
         values[column] = tuple(values[column] or ())
+    if values.get("path"):
+        values["path"] = paths.restored(values["path"])
     if "fields" in values:
         values["fields"] = theirs | json.loads(ours["fields_json"])
     if "features" in values:

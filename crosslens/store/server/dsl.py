@@ -1,6 +1,7 @@
 """Conditions and kNN searches in Query DSL."""
 
 from crosslens.arrays import Array
+from crosslens.store import paths
 from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Phrase, Prefix, QueryDsl, Where
 from crosslens.store.server.connection import Json
 from crosslens.store.server.documents import field_key, vector_json
@@ -37,11 +38,11 @@ def _query(condition: Condition, layout: Layout) -> Json:
         case Among("id", ids):
             return {"ids": {"values": list(ids)}}
         case Among(field, values):
-            return {"terms": {_field(field, "fields", layout): list(values)}}
+            return {"terms": {_field(field, "fields", layout): list(map(paths.stored, values))}}
         case Prefix(field, _) if layout.image_field and field.startswith("fields."):
             return {"match_none": {}}  # a shared index's fields have types of their own, and most have no prefixes
         case Prefix(field, text):
-            return {"prefix": {_field(field, "fields", layout): text}}
+            return {"prefix": {_field(field, "fields", layout): paths.stored(text)}}
         case Between(field, low, high):
             ends = {name: end for name, end in (("gte", low), ("lte", high)) if end is not None}
             name = _field(field, "numbers", layout)

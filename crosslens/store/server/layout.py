@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 
 from crosslens.errors import StoreError
 from crosslens.identity import ModelId
-from crosslens.store.protocol import check_format
+from crosslens.store.protocol import read_model
 from crosslens.store.server import templates
 from crosslens.store.server.connection import Connection, Json, RefusedError
 from crosslens.store.server.options import Settings
@@ -78,9 +78,7 @@ def read_mappings(connection: Connection, patience: float) -> dict[str, Json]:
 def parse_layout(mappings: dict[str, Json], name: str) -> Layout | None:
     """None where no index behind the name records a model."""
     metas = [meta for _, mapping in sorted(mappings.items()) if (meta := mapping.get("_meta", {}).get("crosslens"))]
-    for meta in metas:
-        check_format(meta, name)
-    if len({ModelId.parse(meta).encoder for meta in metas}) > 1:
+    if len({read_model(meta.copy, name).encoder for meta in metas}) > 1:
         raise StoreError(f"The indices behind {name} were built with different models. Name just one of them.")
     if not metas:
         return None

@@ -10,6 +10,7 @@ from crosslens.arrays import best_by_cosine
 from crosslens.errors import InputError, ModelChangedError, StoreError
 from crosslens.identity import ModelId
 from crosslens.progress import progress
+from crosslens.store import paths
 from crosslens.store.conditions import Among, Where
 from crosslens.store.protocol import (
     CONVERTED,
@@ -123,7 +124,7 @@ class ServerStore:
         request = {"query": dsl.matching(where, self.layout), "size": 0, "track_total_hits": True, "aggs": aggs}
         (reply,) = batch.search(self.connection, self.index, [request], BRIEF)
         buckets = (reply["aggregations"][name]["buckets"] for name in aggs)
-        counted = ({b.get("key_as_string", b["key"]): b["doc_count"] for b in each} for each in buckets)
+        counted = ({paths.restored(b.get("key_as_string", b["key"])): b["doc_count"] for b in each} for each in buckets)
         return Counts(reply["hits"]["total"]["value"], *counted)
 
     def newest(self, where: Where, k: int, columns: Sequence[str]) -> list[Record]:

@@ -1,0 +1,95 @@
+"""ONNX Runtime sessions, on the processor or a GPU."""
+
+import io
+import logging
+import os
+from contextlib import redirect_stdout
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from crosslens.errors import InputError, ModelError, reason
+
+Device = Literal["auto", "cpu", "cuda"]
+
+_CUDA = "CUDAExecutionProvider"
+_TRIAL = '<ir_version: 10, opset_import: ["": 20]> g (float[2, 2] input) => (float[2, 2] y) {y = MatMul(input, input)}'
+_INSTALL = "pip uninstall -y onnxruntime onnxruntime-gpu && pip install 'onnxruntime-gpu[cuda,cudnn]'"
+
+
+def _runtime() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
+def open_session(graph: Path | bytes, threads: int = 1, on_gpu: bool = False) -> Any:
+    options = _runtime().SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if isinstance(graph, bytes):  # which could otherwise name any file of the working folder as its weights
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+    providers = [_CUDA] * on_gpu + ["CPUExecutionProvider"]
+    try:  # ONNX Runtime's own fallback would print to stdout, and go on without the GPU
+        return _runtime().InferenceSession(graph, options, providers=providers, enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's exceptions share no base class
+        name = graph if isinstance(graph, Path) else "a graph"
+        raise ModelError(f"Can't load {name} ({reason(error)}). Copy or build its model again.") from error
+
+
+def run(session: Any, outputs: list[str] | None, tensor: Any) -> Any:
+    try:
+        return session.run(outputs, {"input": tensor})
+    except Exception as error:
+        raise ModelError(f"A graph of the model failed ({reason(error)}). Copy or build the model again.") from error
+
+
+def chosen(device: Device | None) -> Device:
+    name = device or os.environ.get("CROSSLENS_DEVICE") or "auto"
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"There is no device {name!r}. Choose auto, cpu or cuda.")
+    return name  # type: ignore[return-value]
+
+
+@cache
+def uses_gpu(device: Device) -> bool:
+    """Whoever asked for the GPU, or installed its wheel, is told why it isn't used."""
+    if device == "cpu" or (device == "auto" and "onnxruntime_gpu" not in _wheels()):
+        return False
+    if not (fault := _gpu_fault()):
+        return True
+    if device == "cuda":
+        raise ModelError(fault)
+    logging.getLogger("crosslens").warning("%s Using the CPU; --device cpu does so without this message.", fault)
+    return False
+
+
+def _wheels() -> set[str]:
+    return {info.name.partition("-")[0] for info in Path(_runtime().__file__).parents[1].glob("onnxruntime*.dist-info")}
+
+
+def _gpu_fault() -> str | None:
+    if {"onnxruntime", "onnxruntime_gpu"} <= _wheels():
+        return f"onnxruntime and onnxruntime-gpu are both installed, and overwrite each other. Run: {_INSTALL}"
+    if _CUDA not in _runtime().get_available_providers():
+        return f"This ONNX Runtime can't use a GPU. Run: {_INSTALL}"
+    from onnx import parser
+
+    try:
+        with redirect_stdout(io.StringIO()):
+            _runtime().preload_dlls()
+        if (
+            _CUDA
+            not in (
+                session := open_session(parser.parse_model(_TRIAL).SerializeToString(), on_gpu=True)
+            ).get_providers()
+        ):
+            raise ModelError("its libraries didn't load")
+        run(session, None, np.eye(2, dtype=np.float32))
+    except ModelError as error:
+        return f"CUDA can't be used ({reason(error.__cause__ or error)[:300]}). Check nvidia-smi, and run: {_INSTALL}"
+    return None
