@@ -43,6 +43,7 @@ def serve(index: Index, folders: tuple[str, ...], port: int, exclude: tuple[str,
         )
     except OSError as error:
         raise InputError(f"Can't listen on {settings.host}:{port} ({reason(error)}). Choose another --port.") from error
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does so only on sockets of its own
     app.state.service.warm_up()
     watching = threading.Thread(target=_watch_beside, args=[reports or iter(())], daemon=True)
     watching.start()

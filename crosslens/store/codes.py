@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numkong
 import numpy as np
 
 from crosslens.arrays import Array
-from crosslens.parallel import parallel_map
+from crosslens.parallel import cores
 
-_BLOCK = 32768
+_BLOCK = 16384
 
 
 class Codes:
@@ -36,19 +38,34 @@ class Codes:
         """The `count` of the ascending `slots` that are nearest by their codes. Ties go to the lower slot."""
         if len(slots) <= count:
             return slots
-        matrix = np.asarray(np.memmap(self.file, np.int8, "r", shape=(slots[-1] + 1, self._dimensions)))
+        status = self.file.stat()
+        matrix = _mapped(self.file, status.st_ino, status.st_size // self._dimensions, self._dimensions)
         query = _int8(vector[None])
 
         def measure(block: Array) -> Array:
             span = matrix[block[0] : block[-1] + 1]
             if len(span) > 2 * len(block):  # sparse enough for copying the rows to pay
                 return _distances(query, matrix[block])
-            return _distances(query, span)[block - block[0]]
+            return _distances(query, span)[block - block[0] if len(span) > len(block) else slice(None)]
 
         blocks = np.array_split(slots, -(-len(slots) // _BLOCK))
-        distances = np.concatenate(list(parallel_map(measure, blocks))) if len(blocks) > 1 else measure(slots)
+        distances = (
+            np.concatenate(list(_scanners(os.getpid()).map(measure, blocks))) if len(blocks) > 1 else measure(slots)
+        )
         near = np.flatnonzero(distances <= np.partition(distances, count)[count])
         return slots[near[np.argsort(distances[near], kind="stable")[:count]]]
+
+
+@lru_cache(4)
+def _mapped(file: Path, inode: int, rows: int, dimensions: int) -> Array:
+    """Kept from query to query, since mapping the pages anew takes as long as scanning them."""
+    return np.asarray(np.memmap(file, np.int8, "r", shape=(rows, dimensions)))
+
+
+@cache
+def _scanners(process: int) -> ThreadPoolExecutor:
+    """By process, since threads don't survive a fork."""
+    return ThreadPoolExecutor(cores())
 
 
 def _distances(query: Array, rows: Array) -> Array:

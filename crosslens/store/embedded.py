@@ -244,11 +244,21 @@ def _slot_count(db: Connection) -> int:
 
 
 def _matching_slots(db: Connection, where: Where) -> Array:
-    """Ascending. They come as one string, which is ten times faster than as rows."""
-    clause, parameters = sql.where(where)
-    listed = db.execute(f"SELECT group_concat(slot) FROM {'images' if where else 'free'}{clause}", parameters)
-    slots = np.fromstring(listed.fetchone()[0] or "", np.int64, sep=",")
-    return np.sort(slots) if where else np.delete(np.arange(_slot_count(db)), slots)
+    """Ascending."""
+
+    def listed(query: str, parameters: Sequence[Any] = ()) -> Array:
+        """They come as one string, which is ten times faster than as rows."""
+        (text,) = db.execute(f"SELECT group_concat(slot) FROM ({query})", parameters).fetchone()
+        return np.fromstring(text or "", np.int64, sep=",")
+
+    matches = np.ones(_slot_count(db), bool)
+    for condition in where:
+        parameters, meets = list[Any](), np.zeros_like(matches)
+        meets[listed(sql.slots(condition, parameters), parameters)] = True
+        matches &= meets
+    if not where:
+        matches[listed("SELECT slot FROM free")] = False
+    return np.flatnonzero(matches)
 
 
 def _vectors(db: Connection, model: ModelId, clause: str, *parameters: str | int) -> tuple[Array, Array]:

@@ -88,16 +88,30 @@ def _sql(condition: Condition, parameters: list[Any]) -> str:
             return "(tagger IS NULL OR tagger < ? OR tagger > ?)"
         case Not(inner):
             return f"NOT ifnull({_sql(inner, parameters)}, 0)"
-        case Phrase(words):
-            parameters.append(f'"{words}"')
-            return "slot IN (SELECT rowid FROM keywords WHERE keywords MATCH ?)"
         case QueryDsl():
             raise InputError("A Query DSL filter needs a search server. In an embedded index, filter with --where.")
-    if condition.field in ("tags", "topics") or condition.field.startswith("fields."):
-        parameters.append(condition.field)
-        test = _test("number" if isinstance(condition, Between) else "value", condition, parameters)
-        return f"slot IN (SELECT slot FROM terms WHERE field = ? AND {test})"
+    if isinstance(condition, Phrase) or _is_term(condition):
+        return f"slot IN ({slots(condition, parameters)})"
     return _test(condition.field, condition, parameters)
+
+
+def slots(condition: Condition, parameters: list[Any]) -> str:
+    """A query for the slots that meet a condition, from the narrowest table that can tell. A slot may repeat."""
+    match condition:
+        case AnyOf(conditions) if conditions:
+            return " UNION ALL ".join(slots(each, parameters) for each in conditions)
+        case Phrase(words):
+            parameters.append(f'"{words}"')
+            return "SELECT rowid AS slot FROM keywords WHERE keywords MATCH ?"
+        case Among() | Between() | Prefix() if _is_term(condition):
+            parameters.append(condition.field)
+            test = _test("number" if isinstance(condition, Between) else "value", condition, parameters)
+            return f"SELECT slot FROM terms WHERE field = ? AND {test}"
+    return f"SELECT slot FROM images WHERE {_sql(condition, parameters)}"
+
+
+def _is_term(condition: Among | Between | Prefix) -> bool:
+    return condition.field in ("tags", "topics") or condition.field.startswith("fields.")
 
 
 def _test(column: str, condition: Among | Between | Prefix, parameters: list[Any]) -> str:
