@@ -10,6 +10,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +28,12 @@ from crosslens.store.conditions import Among
 
 @contextmanager
 def started(*arguments):
-    """Yields the first line that the command prints."""
+    """Yields the process, and the first line that it prints."""
     with subprocess.Popen(
         [*CROSSLENS, *map(str, arguments)], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
     ) as process:
         try:
-            yield process.stderr.readline()
+            yield process, process.stderr.readline()
         finally:
             process.terminate()
 
@@ -49,7 +50,18 @@ def peer(vectors, scratch):
     return search
 
 
-def load(http, captions, photos, seconds):
+def ask(http, text):
+    return http.request("GET", "/api/search", fields={"q": text})
+
+
+def median_ms(search, captions, pause):
+    time.sleep(0.5)  # until the other side's threads have stopped spinning
+    return 1000 * np.median(
+        [time.sleep(pause) or stopwatch(search, text)[0] for text in itertools.islice(captions, 25)]
+    )
+
+
+def load(http, server, captions, photos, seconds):
     """32 clients that search without a pause, and two that upload if there are photos."""
     times, statuses, memory, end = [], Counter(), [], time.monotonic() + seconds
 
@@ -60,7 +72,7 @@ def load(http, captions, photos, seconds):
             times.append(spent)
 
     def search():
-        return http.request("GET", "/api/search", fields={"q": next(captions)})
+        return ask(http, next(captions))
 
     def upload():
         return http.request("POST", "/api/uploads", body=next(photos).read_bytes())
@@ -70,8 +82,8 @@ def load(http, captions, photos, seconds):
         thread.start()
     for _ in range(4):
         time.sleep(seconds / 4)
-        metrics = http.request("GET", "/metrics").data.decode()
-        memory.append(round(float(re.search(r"^process_resident_memory_bytes (\S+)", metrics, re.M)[1]) / 1e6))
+        status = Path(f"/proc/{server.pid}/status").read_text()  # less mapped files, which the system can drop
+        memory.append(int(re.search(r"RssAnon:\s*(\d+)", status)[1]) // 1000)
     for thread in threads:
         thread.join()
     p99 = float(np.percentile(times, 99))
@@ -106,23 +118,19 @@ if __name__ == "__main__":
         scratch = Path(name).resolve()
         filled(index := Index(scratch / "index"), vectors)
         theirs = peer(vectors, scratch)
-        with started("serve", "--port", 0, "--index", scratch / "index") as line:
+        with started("serve", "--port", 0, "--index", scratch / "index") as (server, line):
             http = urllib3.connection_from_url(re.search(r"http://[^,]+", line)[0], maxsize=40, retries=False)
             time.sleep(5)
-            times = []
-            for text in itertools.islice(
-                captions, 100
-            ):  # by turns, each after the other's threads have stopped spinning
-                for search in (
-                    lambda text: http.request("GET", "/api/search", fields={"q": text}).json()["hits"],
-                    theirs,
-                ):
-                    time.sleep(0.15)
-                    times.append(stopwatch(search, text)[0])
-            own, other = 1000 * np.median(np.reshape(times, (-1, 2)), 0)
-            row("A new query, ms", own, other, other / own)
+            ours = partial(ask, http)
+            for name, pause in (("one after another", 0), ("after a pause", 0.15)):
+                own, other = np.median(
+                    [[median_ms(each, captions, pause) for each in (ours, theirs)] for _ in range(3)], 0
+                )
+                row(f"A new query, {name}, ms", own, other, other / own)
             if arguments.seconds:
-                quiet, busy = (load(http, captions, each, arguments.seconds) for each in (None, map(Path, data.images)))
+                quiet, busy = (
+                    load(http, server, captions, each, arguments.seconds) for each in (None, map(Path, data.images))
+                )
                 row("The ratio of the two p99", busy / quiet)
         waits = list(dropped(index, sorted((arguments.data / "coco/val2017").iterdir())[:10], scratch / "watched"))
         row("A dropped file is searchable after, s: median and worst", float(np.median(waits)), max(waits))

@@ -17,7 +17,7 @@ import numpy as np
 from harness import row, stopwatch
 from scipy import sparse
 
-from crosslens.exporter import artm
+from crosslens.exporter.taggers import artm
 from crosslens.parallel import cores
 
 DOCUMENTS, WORDS, TOPICS = 21_000, 6_000, 50

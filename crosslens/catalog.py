@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crosslens.cache import PARTIAL, build_once, cache_folder
 from crosslens.errors import InputError, ModelError
-from crosslens.exporter.vocabulary import Vocabulary, built_in, read_vocabulary
+from crosslens.exporter.taggers.vocabulary import Vocabulary, built_in, read_vocabulary
 from crosslens.identity import EncoderId
 from crosslens.model import manifest
 from crosslens.model.devices import Device, chosen, uses_gpu
@@ -82,7 +82,7 @@ def built(name: str, key: str, build: Callable[[Path], None]) -> Path:
 
 def checkpoint_of(name: str, revision: str | None = None) -> Path:
     """A local folder, or the hub's snapshot."""
-    from crosslens.exporter.hub import download
+    from crosslens.exporter.encoders.hub import download
 
     local = Path(name).expanduser().resolve()
     return local if local.is_dir() else download(name, revision or _PINNED.get(name))
@@ -106,7 +106,7 @@ def _zero_shot(encoder: EncoderId, find: Finder, own: Vocabulary | None) -> Tagg
         return cache_folder() / "taggers" / hashlib.sha256(key.encode()).hexdigest()[:12]
 
     def build(partial: Path) -> None:
-        from crosslens.exporter.zero_shot import zero_shot_tagger
+        from crosslens.exporter.taggers.zero_shot import zero_shot_tagger
 
         name, embed = "own vocabulary" if own else "built-in vocabulary", find(encoder).embed_texts
         zero_shot_tagger(folder().name, name, vocabulary(), lambda texts: embed(texts, True)).write(partial)
@@ -169,7 +169,7 @@ def _model_folder(name: str, revision: str | None) -> Path:
         raise ModelError(f"There is no model folder {name}. Give a folder, or a hub name such as {DEFAULT_MODEL}.")
 
     def build(folder: Path) -> None:
-        from crosslens.exporter.encoder import export_encoder
+        from crosslens.exporter.encoders.encoder import export_encoder
 
         source = checkpoint_of(name, revision)
         export_encoder(source, str(local) if local.is_dir() else name, None if local.is_dir() else source.name, folder)

@@ -12,7 +12,7 @@ from hypothesis import settings
 from crosslens import Index, load_model
 from crosslens.catalog import DEFAULT_MODEL
 from crosslens.cli import main
-from crosslens.exporter.hub import download
+from crosslens.exporter.encoders.hub import download
 from crosslens.model.encoder import Encoder
 from scripts.search_server import SERVERS, Server, java_home
 from tests.pictures import KINDS, save

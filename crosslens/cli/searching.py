@@ -29,6 +29,8 @@ from crosslens.tables import read_text
 @click.option("--offset", default=0, help="How many to pass over first, for the next page.")
 @click.option("--image", metavar="FILE", help="Search by this example, with or without TEXT.")
 @click.option("--not", "exclude", metavar="TEXT", multiple=True, help="Steer away from this.")
+@click.option("--like", metavar="ID", help="Search by this indexed image, with or without TEXT.")
+@click.option("--exclude", "patterns", metavar="PATTERN", multiple=True, help="Files of FOLDER not to index.")
 @click.option("--min-score", type=float, help="The lowest cosine to show.")
 @click.option("--collapse", metavar="FIELD", help="Only the best result for each value of this field.")
 @click.option("--no-keywords", is_flag=True, help="Don't put exact matches in names, fields and tags first.")
@@ -47,6 +49,7 @@ def search(
     index: Index,
     text: str | None,
     folders: tuple[str, ...],
+    patterns: tuple[str, ...],
     k: int | None,
     no_keywords: bool,
     filters: dict[str, Any],
@@ -60,11 +63,11 @@ def search(
     """Find the images that TEXT describes. With a FOLDER, index what is new there first, and search only it."""
     if query["image"] and text and os.path.isdir(text):  # search --image FILE FOLDER
         folders, text = (text, *folders), None
-    check_query(text, query["image"])
+    check_query(text, query["like"] or query["image"])
     k = Page(k if k is not None else WINDOW - query["offset"] if counts else 10, query["offset"], query["min_score"]).k
     server = index.server("--kibana") if kibana else None
     if folders:
-        _catch_up(index, folders, text, query, filters)
+        _catch_up(index, folders, patterns, text, query, filters)
         filters["folder"] = filters["folder"] or folders
     hits = index.search(text, k, keywords=not no_keywords, **query, **filters)
     if server and kibana:
@@ -75,7 +78,7 @@ def search(
     elif counts:
         _print_counts(count_labels(hits), as_json)
     elif explain and hits:
-        _print_explained(hits, index.explain(hits, text, image=query["image"]), as_json)
+        _print_explained(hits, index.explain(hits, text, image=query["image"], like=query["like"]), as_json)
     else:
         _print_hits(hits, "json" if as_json else form or ("table" if sys.stdout.isatty() else "paths"))
     if folders and on_terminal() and not index.binding.stored().tagger:
@@ -84,7 +87,14 @@ def search(
             index.binding.finish_tags()
 
 
-def _catch_up(index: Index, folders: tuple[str, ...], text: str | None, query: dict[str, Any], filters: Any) -> None:
+def _catch_up(
+    index: Index,
+    folders: tuple[str, ...],
+    patterns: tuple[str, ...],
+    text: str | None,
+    query: dict[str, Any],
+    filters: Any,
+) -> None:
     """Index the folders, having first refused whatever would make the search fail after all that work."""
     for folder in folders:
         if not os.path.isdir(os.path.expanduser(folder)):
@@ -97,7 +107,7 @@ def _catch_up(index: Index, folders: tuple[str, ...], text: str | None, query: d
         query_vector(
             model, text, model.encoder.embed_images([query["image"]]) if query["image"] else None, query["exclude"]
         )
-    report = index.add(folders, tag=False)
+    report = index.add(folders, exclude=patterns, tag=False)
     output.note_skipped(report)
     if not (report.added or report.updated or report.moved or report.unchanged):
         raise InputError(f"There are no readable images in {', '.join(folders)}. Give a folder with photos in it.")

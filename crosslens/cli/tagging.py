@@ -35,7 +35,7 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
     tagger.check_count(k)
     expander = None
     if expand:
-        from crosslens.exporter.expansion import Expander
+        from crosslens.exporter.taggers.expansion import Expander
 
         expander = Expander(Path(expand), tagger.words)
 
@@ -88,7 +88,7 @@ def topics(index: Index, fit: bool, count: int | None, seed: int, csv: IO[str] |
         raise InputError("A number of topics goes with --fit. Add that, or leave the number out.")
     found = index.fit_topics(count, seed) if fit else index.topics()
     if csv:
-        from crosslens.exporter.topic_tables import write_table
+        from crosslens.exporter.taggers.topic_tables import write_table
 
         tagger = index.binding.tagger()
         assert tagger and tagger.topics

@@ -15,7 +15,7 @@ _READ = ("path", "version", "sha256", "fields")
 class Moves:
     def __init__(self, store: Store, source: str, folders: Sequence[str], gone: Sequence[str], removes: bool) -> None:
         """gone: the ids of files that have left the listed `folders`. removes: whether their records may go."""
-        self._store, self.removes = store, removes
+        self._store, self._removes = store, removes
         self._elsewhere: list[Condition] = [
             Among("source", [source]),
             *(Not(Prefix("path", os.path.join(f, ""))) for f in folders[:100]),
@@ -35,17 +35,22 @@ class Moves:
         hashes = {record.sha256 for record in arrived if record.sha256} - self._asked
         self._asked |= hashes
         for old in self._store.scan([Among("sha256", list(hashes)), *self._elsewhere], _READ) if hashes else ():
-            if old.id not in self._listed and not os.path.lexists(old.path or "") and not offline_mount(old):
+            if old.id not in self._listed and not os.path.lexists(old.path or ""):
                 self._left.setdefault(old.sha256, []).append(old)
         found = {}
         for new in arrived:
             left = self._left.get(new.sha256, [])
             named = [old for old in left if file_name(old) == file_name(new)]
-            if fitting := named or [old for old in left if self.removes and old.id in self._listed]:
+            if fitting := named or [old for old in left if self._removes and old.id in self._listed]:
                 found[new.id] = max(fitting, key=lambda old: _likeness(old, new))
                 left.remove(found[new.id])
-                self.claimed.add(found[new.id].id)
         return found
+
+    def claim(self, old: Record) -> bool:
+        """Whether an origin's record is to go. One on a drive that isn't mounted stays: its file may only be copied."""
+        if goes := self._removes and not offline_mount(old):
+            self.claimed.add(old.id)
+        return goes
 
 
 def _likeness(old: Record, new: Record) -> tuple[int, str]:

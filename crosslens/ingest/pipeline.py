@@ -79,7 +79,8 @@ class Pipeline:
         arrived = [each for each in records if each.id not in stored or stored[each.id].version is None]
         origins = moves.origins(arrived) if moves else {}
         records = [replace(r, fields={**origins[r.id].fields, **r.fields}) if r.id in origins else r for r in records]
-        moved = self._hand_over(records, origins, writer) if origins and moves and moves.removes else set()
+        leaving = {id: old for id, old in origins.items() if moves and moves.claim(old)}
+        moved = self._hand_over(records, leaving, writer) if leaving else set()
         for record in self._write(records, writer):
             old, stored[record.id] = stored.get(record.id), record
             if record.id in moved:

@@ -10,7 +10,7 @@ from typing import Any
 
 import watchfiles
 
-from crosslens.errors import ImageError, InputError, UnreachableError, reason
+from crosslens.errors import ImageError, InputError, ModelChangedError, UnreachableError, reason
 from crosslens.ingest.folders import file_version
 from crosslens.ingest.items import Report
 from crosslens.model.files import is_hidden, is_image, read_file
@@ -63,7 +63,7 @@ class Watcher:
                     if time.monotonic() > due:
                         self._unlisted, due = set(present), time.monotonic() + self._rescan
                     yield from self._work()
-            except (OSError, InputError, UnreachableError, RuntimeError) as error:
+            except (OSError, InputError, UnreachableError, ModelChangedError, RuntimeError) as error:
                 logging.getLogger("crosslens").warning("%s Trying again.", reason(error))
                 stop.wait(_RETRY)
 

@@ -38,17 +38,22 @@ class Tower:
     ) -> None:
         self._folder, self._side, self._device = folder, side, device
         self.precision: Precision = precision if self._graph(precision).exists() else "fp32"
-        self._checked = False
+        self._checked, self._running = False, 0
         self._sessions: dict[int, Any] = {}
         self._lock = threading.Lock()
 
     def __call__(self, tensor: Array, alone: bool = False) -> Array:
-        """The unit vector. A call that runs `alone` is spread over the cores; any other keeps to its thread."""
-        threads = min(cores(), _MOST_THREADS) if alone and not uses_gpu(self._device) else 1
+        """The unit vector. A call that runs `alone` is spread over the cores, unless another is under way."""
         with self._lock:
+            threads = min(cores(), _MOST_THREADS) if alone and not (self._running or uses_gpu(self._device)) else 1
             if threads not in self._sessions:
                 self._sessions[threads] = self._open(threads)
-        return embed(self._sessions[threads], tensor)
+            self._running += 1
+        try:
+            return embed(self._sessions[threads], tensor)
+        finally:
+            with self._lock:
+                self._running -= 1
 
     def _graph(self, precision: Precision) -> Path:
         return self._folder / f"{self._side}.{precision}.onnx"

@@ -56,6 +56,11 @@ class Codes:
         return slots[near[np.argsort(distances[near], kind="stable")[:count]]]
 
 
+def release() -> None:
+    """Unmap the matrices, so that their files can go."""
+    _mapped.cache_clear()
+
+
 @lru_cache(4)
 def _mapped(file: Path, inode: int, rows: int, dimensions: int) -> Array:
     """Kept from query to query, since mapping the pages anew takes as long as scanning them."""

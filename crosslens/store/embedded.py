@@ -17,7 +17,7 @@ from crosslens.errors import StoreError, reason
 from crosslens.identity import ModelId
 from crosslens.progress import progress
 from crosslens.store import paths, sql
-from crosslens.store.codes import Codes
+from crosslens.store.codes import Codes, release
 from crosslens.store.conditions import Among, Where
 from crosslens.store.database import Database
 from crosslens.store.protocol import (
@@ -179,12 +179,14 @@ class EmbeddedStore:
                     codes.write([each.stamp for each in records], np.array([each.searched for each in records]))
                     rows = [(_blob(each.features), _blob(each.vector), each.stamp) for each in records]
                     db.executemany("UPDATE blobs SET features = ?, vector = ? WHERE slot = ?", rows)
+        release()
         with self._database.writing() as db:  # the old matrix, and any that an interrupted switch left
             for file in set(self._folder.glob("codes*.int8")) - {self._codes(db).file}:
                 with suppress(OSError):  # Windows, while a search has it mapped
                     file.unlink()
 
     def close(self) -> None:
+        release()
         self._database.close()
 
     @contextmanager

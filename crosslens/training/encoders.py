@@ -19,7 +19,7 @@ LEARNED = ("tfidf", "word2vec", "fasttext")
 def image_encoder(name: PathLike | None, precision: Precision) -> Encoder:
     """A model that `load_model` takes, or the bare name of a timm architecture."""
     if name and os.fspath(name).replace("_", "").replace(".", "").isalnum() and not os.path.exists(name):
-        from crosslens.exporter.cnn import hub_name
+        from crosslens.exporter.encoders.cnn import hub_name
 
         name = hub_name(os.fspath(name))
     return load_model(name, precision=precision).encoder
@@ -31,8 +31,8 @@ def learns(name: PathLike) -> bool:
 
 def text_encoder(name: PathLike, texts: Sequence[str], precision: Precision, seed: int) -> TextEncoder:
     """texts: what it may learn from."""
-    from crosslens.exporter import word_tables
-    from crosslens.exporter.hub import family
+    from crosslens.exporter.encoders import word_tables
+    from crosslens.exporter.encoders.hub import family
 
     name, path = os.fspath(name), Path(name).expanduser().resolve()
     learnt_from = hashlib.sha256(repr(list(texts)).encode(errors="replace")).hexdigest()
@@ -57,7 +57,7 @@ def text_encoder(name: PathLike, texts: Sequence[str], precision: Precision, see
 
 
 def _export_bert(checkpoint: Path, name: str, folder: Path) -> None:
-    from crosslens.exporter.bert import export_bert
+    from crosslens.exporter.encoders.bert import export_bert
 
     export_bert(checkpoint, name, folder)
 
@@ -66,8 +66,8 @@ def fine_tuned(
     encoder: Encoder, images: Sequence[str], features: Array, labels: Array, epochs: int, seed: int
 ) -> Encoder:
     def build(folder: Path) -> None:
-        from crosslens.exporter.cnn import Cnn
-        from crosslens.exporter.fine_tuning import fine_tune
+        from crosslens.exporter.encoders.cnn import Cnn
+        from crosslens.exporter.encoders.fine_tuning import fine_tune
 
         cnn = Cnn(checkpoint_of(encoder.id.name, encoder.id.revision))
         fine_tune(cnn, encoder, images, features, labels, epochs, seed)

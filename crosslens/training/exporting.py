@@ -9,7 +9,7 @@ import numpy as np
 from crosslens.catalog import PathLike, load_model
 from crosslens.errors import InputError
 from crosslens.exporter.datasets import read_dataset
-from crosslens.exporter.topic_tables import write_table
+from crosslens.exporter.taggers.topic_tables import write_table
 from crosslens.model.tagger import Tagger
 from crosslens.training import encoders, folders
 

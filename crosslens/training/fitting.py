@@ -35,8 +35,8 @@ def train(
     fine_tune: epochs for a timm `image_encoder`. strengths: `sparse_phi`, `sparse_theta` and `decorrelate`.
     """
     with needs_extra("train"):
-        from crosslens.exporter.artm import Regularisers
         from crosslens.exporter.heads.methods import check_data
+        from crosslens.exporter.taggers.artm import Regularisers
         from crosslens.training import preparing
         from crosslens.training.recipe import Recipe
 

@@ -78,6 +78,6 @@ def _true_words(dataset: Dataset, table: PathLike | None, only: str | None) -> d
     if not only and not evaluation.can_lemmatize():
         return None
     with needs_extra("train"):
-        from crosslens.exporter.corpus import documents
+        from crosslens.exporter.taggers.corpus import documents
 
     return dict(zip(dataset.images, map(set, documents(dataset)), strict=True))

@@ -9,7 +9,7 @@ from crosslens.catalog import DEFAULT_MODEL, READY_FEATURES, PathLike
 from crosslens.exporter.datasets import Dataset
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.selection import held_out_masks
-from crosslens.exporter.vocabulary import built_in
+from crosslens.exporter.taggers.vocabulary import built_in
 from crosslens.features import image_features, text_vectors
 from crosslens.identity import EncoderId
 from crosslens.model.encoder import Encoder, TextEncoder

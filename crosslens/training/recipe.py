@@ -13,9 +13,6 @@ from typing import Any
 import numpy as np
 
 from crosslens.errors import InputError
-from crosslens.exporter import artm
-from crosslens.exporter.artm_recipe import Route, Trained, train_artm
-from crosslens.exporter.corpus import corpus, documents
 from crosslens.exporter.datasets import Dataset
 from crosslens.exporter.heads import methods, report
 from crosslens.exporter.heads.classifiers import kernel_classifier
@@ -24,6 +21,9 @@ from crosslens.exporter.heads.selection import Selection, folds_of, select
 from crosslens.exporter.heads.stage import Space
 from crosslens.exporter.heads.theta import theta_space
 from crosslens.exporter.heads.writing import label_tagger, write_head
+from crosslens.exporter.taggers import artm
+from crosslens.exporter.taggers.artm_recipe import Route, Trained, train_artm
+from crosslens.exporter.taggers.corpus import corpus, documents
 from crosslens.features import text_vectors
 from crosslens.model import manifest
 from crosslens.model.encoder import Encoder

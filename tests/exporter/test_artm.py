@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from crosslens.arrays import unit
-from crosslens.exporter import artm, em, learned
+from crosslens.exporter.taggers import artm, em, learned
 from crosslens.model.tagger import Tagger
 from crosslens.model.topics import Topics
 

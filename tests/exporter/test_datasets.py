@@ -5,9 +5,9 @@ import pytest
 
 from crosslens import CrosslensError
 from crosslens.exporter.datasets import read_dataset
-from crosslens.exporter.lemmas import lemmatize
 from crosslens.exporter.metrics import annotation, ranks, retrieval
-from crosslens.exporter.vocabulary import built_in, read_vocabulary
+from crosslens.exporter.taggers.lemmas import lemmatize
+from crosslens.exporter.taggers.vocabulary import built_in, read_vocabulary
 from crosslens.training import evaluate
 from tests.pictures import save
 

@@ -12,7 +12,7 @@ from transformers import AutoTokenizer, SiglipImageProcessorPil, SiglipModel
 
 from crosslens import CrosslensError, load_model
 from crosslens.arrays import unit
-from crosslens.exporter import linear, probes
+from crosslens.exporter.encoders import linear, probes
 from tests.pictures import KINDS, draw, encoded
 
 TEXTS = ["A dog in the Snow!", "Ein Hund läuft über die Straße", "雪の中の犬", "2 cats, one sofa"]

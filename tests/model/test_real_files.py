@@ -12,7 +12,7 @@ from PIL import Image, ImageCms
 
 from crosslens import Index, Item
 from crosslens.errors import ImageError
-from crosslens.exporter import probes
+from crosslens.exporter.encoders import probes
 from crosslens.model import raw
 from crosslens.model.images import decode
 from tests.pictures import draw, encoded

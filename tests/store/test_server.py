@@ -14,7 +14,7 @@ import pytest
 import urllib3
 
 from crosslens import CrosslensError, Index, Item
-from crosslens.index import open_store
+from crosslens.searcher import open_store
 from crosslens.store.conditions import QueryDsl
 from crosslens.store.server import generations
 from scripts.search_server import PASSWORD, free_port

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from crosslens import CrosslensError, Index, Item, load_model
-from crosslens.exporter import probes
+from crosslens.exporter.encoders import probes
 from crosslens.exporter.heads import writing
 from crosslens.training import evaluate, train
 from tests.pictures import COLOURS, encoded, jpeg, save

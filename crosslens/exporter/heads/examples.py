@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crosslens.arrays import Array
-from crosslens.exporter.corpus import Corpus
 from crosslens.exporter.heads.stage import Space
+from crosslens.exporter.taggers.corpus import Corpus
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.decomposition import LatentDirichletAllocation
 
 from crosslens.arrays import Array
-from crosslens.exporter.artm import topic_count
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.stage import UNIT, Concepts, Space, Stage, linear, operator, standardised
+from crosslens.exporter.taggers.artm import topic_count
 
 _PENALTY = 0.01  # λ
 _STEPS = 1000

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from crosslens.exporter.vocabulary import built_in
-from crosslens.exporter.word_vectors import read_word_vectors
+from crosslens.exporter.encoders.word_vectors import read_word_vectors
+from crosslens.exporter.taggers.vocabulary import built_in
 
 _LEAST_COSINE = 0.6
 

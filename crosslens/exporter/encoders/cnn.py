@@ -7,8 +7,8 @@ from typing import Any
 from PIL import Image
 
 from crosslens.errors import ModelError, needs_extra, reason
-from crosslens.exporter import probes
-from crosslens.exporter.torch_graphs import write_graph
+from crosslens.exporter.encoders import probes
+from crosslens.exporter.encoders.torch_graphs import write_graph
 from crosslens.identity import EncoderId
 from crosslens.model.manifest import Inputs, Manifest
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from crosslens.arrays import Array, unit
 from crosslens.errors import InputError, needs_extra
-from crosslens.exporter import em
+from crosslens.exporter.taggers import em
 
 with needs_extra("train"):
     from scipy.sparse import csr_array

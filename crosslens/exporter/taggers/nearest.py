@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crosslens.arrays import Array, unit
-from crosslens.exporter.artm import TopicModel
 from crosslens.exporter.graph import Graph
+from crosslens.exporter.taggers.artm import TopicModel
 
 _VALIDATION_IMAGES = 500
 

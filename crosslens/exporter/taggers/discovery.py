@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from crosslens.exporter import artm
-from crosslens.exporter.topics import as_topics
+from crosslens.exporter.taggers import artm
+from crosslens.exporter.taggers.topics import as_topics
 from crosslens.model.tagger import Tagger
 from crosslens.model.topics import pseudo_documents
 from crosslens.progress import progress

@@ -12,7 +12,7 @@ import numpy as np
 
 from crosslens.arrays import Array, unit
 from crosslens.exporter.graph import Graph
-from crosslens.exporter.vocabulary import Vocabulary, built_in
+from crosslens.exporter.taggers.vocabulary import Vocabulary, built_in
 from crosslens.model.tagger import Tagger
 
 EmbedTexts = Callable[[Sequence[str]], Array]

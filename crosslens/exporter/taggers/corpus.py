@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crosslens.exporter.datasets import Dataset
-from crosslens.exporter.lemmas import lemmatize
+from crosslens.exporter.taggers.lemmas import lemmatize
 
 MOST_WORDS = 6000
 

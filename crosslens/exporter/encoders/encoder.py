@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from crosslens.arrays import Array
-from crosslens.exporter import probes
-from crosslens.exporter.checkpoint import Checkpoint
-from crosslens.exporter.hub import family
-from crosslens.exporter.linear import Channels
-from crosslens.exporter.siglip import Calibration, write_image_tower, write_text_tower
+from crosslens.exporter.encoders import probes
+from crosslens.exporter.encoders.checkpoint import Checkpoint
+from crosslens.exporter.encoders.hub import family
+from crosslens.exporter.encoders.linear import Channels
+from crosslens.exporter.encoders.siglip import Calibration, write_image_tower, write_text_tower
 from crosslens.identity import EncoderId
 from crosslens.model.devices import open_session
 from crosslens.model.manifest import Manifest
@@ -29,7 +29,7 @@ _TOKENS = "text_model.embeddings.token_embedding.weight"
 def export_encoder(source: Path, name: str, revision: str | None, folder: Path) -> None:
     """Write SigLIP's two towers in both precisions, or a timm network, into the empty `folder`."""
     if family(source) == "timm":
-        from crosslens.exporter.cnn import Cnn
+        from crosslens.exporter.encoders.cnn import Cnn
 
         Cnn(source).export(name, revision, folder)
         return

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 
 from crosslens.errors import ModelError, needs_extra, reason
-from crosslens.exporter import probes
-from crosslens.exporter.torch_graphs import write_graph
+from crosslens.exporter.encoders import probes
+from crosslens.exporter.encoders.torch_graphs import write_graph
 from crosslens.identity import EncoderId
 from crosslens.model.text_encoders import describe
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from crosslens.arrays import Array
-from crosslens.exporter.cnn import Cnn
+from crosslens.exporter.encoders.cnn import Cnn
 from crosslens.model.encoder import Encoder
 from crosslens.model.images import load
 from crosslens.parallel import parallel_map

@@ -10,7 +10,7 @@ import numpy as np
 
 from crosslens.arrays import Array
 from crosslens.errors import InputError, needs_extra
-from crosslens.exporter.lemmas import STOP_WORDS
+from crosslens.exporter.taggers.lemmas import STOP_WORDS
 from crosslens.identity import EncoderId
 from crosslens.model.text_encoders import describe, subwords
 from crosslens.text import words
@@ -37,7 +37,7 @@ def export_trained(kind: str, texts: Sequence[str], seed: int, folder: Path) -> 
 
 
 def export_file(file: Path, texts: Sequence[str], folder: Path) -> None:
-    from crosslens.exporter.word_vectors import read_word_vectors
+    from crosslens.exporter.encoders.word_vectors import read_word_vectors
 
     documents = [_content_words(text) for text in texts]
     rows = _rows(read_word_vectors(file, {word for each in documents for word in each}), documents)
@@ -54,7 +54,7 @@ def _rows(vectors: Any, documents: Sequence[Sequence[str]]) -> dict[str, Array]:
     """The commonest words and those of the documents; from FastText, the documents' n-grams too."""
     from gensim.models.fasttext_inner import ft_hash_bytes
 
-    from crosslens.exporter.word_vectors import MOST_WORDS
+    from crosslens.exporter.encoders.word_vectors import MOST_WORDS
 
     used = sorted({word for each in documents for word in each})
     rows: dict[str, Array] = {}

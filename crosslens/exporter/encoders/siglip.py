@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 
 from crosslens.arrays import Array
-from crosslens.exporter import merging
-from crosslens.exporter.checkpoint import Checkpoint, Sizes
+from crosslens.exporter.encoders import merging
+from crosslens.exporter.encoders.checkpoint import Checkpoint, Sizes
+from crosslens.exporter.encoders.linear import Channels, Linear
 from crosslens.exporter.graph import Graph
-from crosslens.exporter.linear import Channels, Linear
 
 Calibration = dict[str, Channels]
 

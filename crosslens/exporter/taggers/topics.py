@@ -3,7 +3,7 @@
 import numpy as np
 
 from crosslens.arrays import Array
-from crosslens.exporter.lemmas import spellings
+from crosslens.exporter.taggers.lemmas import spellings
 from crosslens.model.tagger import Tagger
 from crosslens.model.topics import Topics
 from crosslens.text import words as plain_words

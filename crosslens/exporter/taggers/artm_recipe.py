@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from crosslens.arrays import Array
-from crosslens.exporter import artm
-from crosslens.exporter.corpus import Corpus
-from crosslens.exporter.learned import learned_graph
-from crosslens.exporter.nearest import nearest_graph
-from crosslens.exporter.topics import as_topics
-from crosslens.exporter.vocabulary import built_in
-from crosslens.exporter.zero_shot import synonyms
+from crosslens.exporter.taggers import artm
+from crosslens.exporter.taggers.corpus import Corpus
+from crosslens.exporter.taggers.learned import learned_graph
+from crosslens.exporter.taggers.nearest import nearest_graph
+from crosslens.exporter.taggers.topics import as_topics
+from crosslens.exporter.taggers.vocabulary import built_in
+from crosslens.exporter.taggers.zero_shot import synonyms
 from crosslens.model.tagger import Tagger
 
 Route = Literal["learned", "nearest"]

@@ -11,7 +11,7 @@ from scipy import sparse, special
 from crosslens.arrays import Array, unit
 from crosslens.exporter.graph import Graph
 from crosslens.exporter.kernel import fit_ridge
-from crosslens.exporter.zero_shot import standard_scores
+from crosslens.exporter.taggers.zero_shot import standard_scores
 
 _LANDMARKS = 6000
 _RIDGE = 0.4

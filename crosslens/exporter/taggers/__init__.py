@@ -1,0 +1,1 @@
+"""Taggers and their topics: zero-shot, learned, and ARTM."""
