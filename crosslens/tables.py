@@ -39,12 +39,13 @@ def read_text(file: Path) -> str:
 def read_table(file: Path) -> list[Row]:
     text = read_text(file)
     rows = []
-    for line, cells in _json_rows(file, text) if re.match(r"\s*(\{|\[\s*\{)", text) else _csv_rows(file, text):
+    is_json = file.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*(\{|\[\s*\{)", text)
+    for line, cells in _json_rows(file, text) if is_json else _csv_rows(file, text):
         cells = {" ".join(name.lower().split()): _clean(value) for name, value in cells.items()}
         if any(value is not None for value in cells.values()):
             if not isinstance(image := cells.pop(_image_column(list(cells)) or "", None), str):
                 raise InputError(f"{file}, line {line}: the row names no image. Fill in its 'image', or delete it.")
-            rows.append(Row(image, cells))
+            rows.append(Row(image, {n: v.replace("\xa0", " ") if isinstance(v, str) else v for n, v in cells.items()}))
     return rows
 
 
@@ -76,7 +77,7 @@ def _json_rows(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
             value, place = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise InputError(
-                f"{file}, line {line}: not JSON ({reason(error)}). Put one object on each line."
+                f"{file}, line {line}: not JSON ({reason(error)}). Correct it, or remove what isn't."
             ) from error
         for row in value if isinstance(value, list) else [value]:
             if not isinstance(row, dict):

@@ -36,5 +36,5 @@ def write(out: PathLike, build: Callable[[Path], None]) -> Path:
         with FileLock(cache_folder() / "locks" / name):  # of two runs with one `out`, the later wins whole
             build_whole(folder := writable(out), build)
     except OSError as error:
-        raise InputError(f"Can't write {out} ({reason(error)}). Choose another folder; the work is cached.") from error
+        raise InputError(f"Can't write {out} ({reason(error)}). Choose another folder, or free some space.") from error
     return folder

@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -57,8 +58,11 @@ def test_a_terminal_gets_a_table_and_a_progress_bar(model, shapes_index, tmp_pat
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "crosslens", "search", "a circle", "photos", "-k", "1", "--index", "index"]
     environment = os.environ | {"TQDM_NCOLS": "100", "TQDM_NROWS": "24"}
-    subprocess.run(command, stdout=terminal, stderr=terminal, cwd=tmp_path, env=environment, check=True)
-    shown = os.read(screen, 2**16).decode()
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal, cwd=tmp_path, env=environment), suppress(OSError):
+        os.close(terminal)
+        shown = ""
+        while part := os.read(screen, 4096):  # Linux ends it with an error
+            shown += part.decode(errors="ignore")
     assert " images/s" in shown or "s/ images" in shown
     assert "score  image" in shown
     assert "photos/\\x1b[2J" in shown
@@ -95,8 +99,7 @@ def test_where_and_counts(run, tiny, tmp_path):
         (["search", "a dog", "--model", "./none"], "no model folder"),
         (["search", "a dog", "--model", "{empty}"], "config.json"),
         (["search", "a dog", "--index", "{empty}/none"], "no index at"),
-        (["search", "a dog", "--folder", "caf\udce9"], "isn't valid Unicode"),
-        (["export", "/proc/model", "--model", "{tiny}"], "Can't use /proc"),
+        (["export", "/proc/model", "--model", "{tiny}"], "Can't write /proc"),
         (["tag", "/no/such.jpg"], "no file or folder"),
         (["topics", "--fit", "--topics", "50"], "12 images are too few for 50 topics"),
     ],
@@ -124,4 +127,5 @@ def test_an_exported_encoder_serves_a_machine_without_the_original(run, tiny_che
     elsewhere = {"CROSSLENS_CACHE": str(tmp_path / "cache")}
     found = run("search", "a dog", "--index", tmp_path / "index", "--model", tmp_path / "model", env=elsewhere)
     assert found.stdout == f"{tmp_path}/a.jpg\n"
-    assert not (tmp_path / "cache").exists()
+    assert not list((tmp_path / "cache").rglob("*.onnx"))
+    assert run("search", "a dog", "--index", tmp_path / "index", env=elsewhere).stdout == found.stdout

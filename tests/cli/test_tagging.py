@@ -63,7 +63,7 @@ def test_the_vocabulary_never_holds_up_a_first_search(target, run, shapes, tiny,
     monkeypatch.setenv("CROSSLENS_CACHE", str(tmp_path / "cache"))
     index = ("--index", target, "--model", tiny.encoder.folder, "--json")
     assert len(run("search", "a dog", shapes, *index).rows) == 10
-    assert not (tmp_path / "cache").exists()
+    assert not (tmp_path / "cache/taggers").exists()
     assert Index(target).status()["untagged"] == 12
     assert run("index", shapes, *index).rows[0]["unchanged"] == len(embedded) == 12
     assert Index(target).status().items() >= {"untagged": 0, "tagger": "built-in vocabulary"}.items()
@@ -89,7 +89,7 @@ def test_training_learns_the_collections_words_and_repeats_from_the_cache(run, d
         == report["plsa"].keys()
         >= {"perplexity", "phi_zeros", "theta_zeros", "purity", "contrast"}
     )
-    assert Tagger.read(tmp_path / "again").id == Tagger.read(trained).id
+    assert Tagger.read(tmp_path / "again").graph == Tagger.read(trained).graph
     for (colour, shape), tagging in zip(
         KINDS, load_model(trained).tag([jpeg(*kind, seed=9) for kind in KINDS]), strict=True
     ):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from crosslens.arrays import unit
+from crosslens.exporter import kernel
 from crosslens.exporter.taggers import artm, em, learned
 from crosslens.model.tagger import Tagger
 from crosslens.model.topics import Topics
@@ -87,7 +88,7 @@ def test_a_new_text_folds_in():
 @pytest.mark.parametrize("landmarks", [6000, 200])
 def test_the_learned_tagger_predicts_words_and_topics_of_new_images(landmarks, monkeypatch):
     monkeypatch.setattr(learned, "_LANDMARKS", landmarks)
-    monkeypatch.setattr(learned, "_BLOCK", 256)
+    monkeypatch.setattr(kernel, "_BLOCK", 256)
     n, phi, theta = planted(900)
     random = np.random.default_rng(1)
     features = unit(theta @ random.normal(size=(10, 32)) + random.normal(0, 0.05, (900, 32)))

@@ -100,7 +100,10 @@ def fit(
         phi = _normalise(_regularise(_expect(by_word, phi, theta), cost), axis=0)
 
     alive = phi.any(0) & theta.any(0)
-    return TopicModel(np.ascontiguousarray(phi[:, alive]), _normalise(np.ascontiguousarray(theta[:, alive]), axis=1))
+    phi, theta = np.ascontiguousarray(phi[:, alive]), np.ascontiguousarray(theta[:, alive])
+    if len(lost := np.flatnonzero(~theta.any(1))):  # strong regularisers can take all of a document's topics away
+        theta[lost] = n[lost] @ (phi + 1e-9)
+    return TopicModel(phi, _normalise(theta, axis=1))
 
 
 def visual_start(weights: csr_array, features: Array, topics: int, seed: int) -> Array:
