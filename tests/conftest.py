@@ -1,6 +1,8 @@
 import json
 import os
+import re
 import shutil
+import tempfile
 from contextlib import ExitStack
 from uuid import uuid4
 
@@ -21,17 +23,32 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """The workers inherit this. They share one cache, so that the model is built once."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if not os.environ.get("CROSSLENS_TEST_CACHE"):
+        os.environ["CROSSLENS_TEST_CACHE"] = (cache := tempfile.TemporaryDirectory()).name
+        config.add_cleanup(cache.cleanup)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker starts the servers, and a module's other tests share its fixtures."""
+    for item in items:
+        on_server = "elastic" in item.fixturenames or re.search("elasticsearch|opensearch|server", item.nodeid)
+        item.add_marker(pytest.mark.xdist_group("servers" if on_server else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_folders(tmp_path_factory):
     """Keeps off the user's index and cache. CROSSLENS_TEST_CACHE saves building the model anew in each run."""
-    cache = os.environ.get("CROSSLENS_TEST_CACHE") or str(tmp_path_factory.mktemp("cache"))
+    cache = os.environ["CROSSLENS_TEST_CACHE"]
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("CROSSLENS_")]:
             patch.delenv(name)
         patch.setenv("CROSSLENS_CACHE", cache)
         patch.setenv("CROSSLENS_INDEX", str(tmp_path_factory.mktemp("default") / "index"))
         yield
-    shutil.rmtree(tmp_path_factory.getbasetemp() / "cache0", ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

@@ -61,6 +61,8 @@ def embedded(
         seen = [caption for own in dataset.subset(fit).captions for caption in own]
         reader = encoders.text_encoder(text or DEFAULT_MODEL, [*seen, *names], encoder.precision, seed)
     captions = dataset.captions if use_captions else []
+    words = built_in()
+    commonest = np.argsort(words.priors or [], kind="stable")[::-1][:150]
     examples = Examples(
         features,
         text_vectors([caption for own in captions for caption in own], reader),
@@ -68,7 +70,8 @@ def embedded(
         labels,
         names,
         text_vectors(names, reader),
-        text_vectors(built_in().texts[::14], reader).mean(0),
+        text_vectors(words.texts[::14], reader).mean(0),
         is_shared=reader.id == encoder.id,
+        subjects=text_vectors([words.texts[n] for n in commonest], reader) if names else None,
     )
     return Prepared(dataset, examples, masks, (encoder.id, reader.id), encoder, reader)

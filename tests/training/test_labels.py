@@ -87,6 +87,13 @@ def test_a_model_with_a_head_is_not_mixed_into_an_index_without_it(label_model, 
         Index(tmp_path, label_model).search("highway")
 
 
+def test_a_query_about_something_else_is_not_drawn_to_a_label_that_it_mentions(label_model):
+    labels_part = np.linalg.norm(
+        load_model(label_model).embed_texts(["motorway", "a dog on a highway"])[:, 768:], axis=1
+    )
+    assert labels_part[0] > 0.8 > 0.1 > labels_part[1]
+
+
 def test_an_unfamiliar_image_gets_no_label(label_model):
     stranger = encoded(Image.fromarray(probes.images(3, 224)[2]), "JPEG")
     assert [[tag.word for tag in each.tags] for each in load_model(label_model).tag([stranger, jpeg()])] == [

@@ -22,6 +22,7 @@ class Examples:
     ordinary: Array | None = None  # (e,): the mean of everyday texts; None for ready features
     is_shared: bool = False  # whether the two sides' features can be compared as they are
     corpus: Corpus | None = None
+    subjects: Array | None = None  # (s, e): the things that photos most often show
 
     def subset(self, rows: Array) -> Examples:
         """These images, each with all of its texts."""

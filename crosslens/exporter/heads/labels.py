@@ -40,7 +40,6 @@ def label_space(examples: Examples, image: Stage, text: Stage | None) -> Space:
         # By inverse distance, so that a name itself means only its label, however alike the names are.
         distances = Stage(lambda g, x: g("Log", g("Max", g("Sub", 1.0, x), 1e-4)))
         named = cosines.then(distances).then(operator("Mul", -_SHARPNESS)).then(operator("Softmax")).then(UNIT)
-        near = cosines.then(ramp(_FAR, _NEAR)).then(operator("Pow", 1.5))
         if text:
             is_name = cosines.then(ramp(0.9, 0.97))
             rest = gated(text, is_name.then(Stage(lambda g, x: g("Sub", 1.0, x))))
@@ -48,7 +47,7 @@ def label_space(examples: Examples, image: Stage, text: Stage | None) -> Space:
                 rest = gated(rest, caption_familiarity(examples))
             text = combined("Add", gated(named, is_name), rest)
         else:
-            text = gated(named, near) if examples.is_shared else named
+            text = gated(named, _about_a_label(examples, cosines)) if examples.is_shared else named
     assert text
     searched = image if len(examples.texts) and not examples.is_shared else image.then(Stage(_spread))
     most = float(examples.labels.sum(1).max()) ** -0.5
@@ -56,6 +55,14 @@ def label_space(examples: Examples, image: Stage, text: Stage | None) -> Space:
     if examples.is_shared and examples.ordinary is not None:  # joined to the features, which give a query its length
         space = replace(space, text=text.then(operator("Pad", [0, 0, 0, 2])))
     return replace(space, concepts=Concepts(examples.names, image, text))
+
+
+def _about_a_label(examples: Examples, cosines: Stage) -> Stage:
+    """From 0 to 1. "A dog in a forest" is more about a dog than about the label "forest"."""
+    assert examples.ordinary is not None
+    if examples.subjects is not None and len(others := examples.subjects[cosines(examples.subjects).max(1) < _FAR]):
+        cosines = combined("Sub", cosines, cosines_to(others, examples.ordinary).then(ramp(_FAR, 1 + _FAR)))
+    return cosines.then(ramp(_FAR, _NEAR)).then(operator("Pow", 1.5))
 
 
 def _spread(g: Graph, p: str) -> str:
