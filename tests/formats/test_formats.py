@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from crosslens import Index, Item, load_model
 from crosslens.store.protocol import Query
@@ -37,3 +38,21 @@ def test_a_model_of_format_1_opens_whole(tmp_path, model):
     assert opened.encoder.id == model.encoder.id
     assert ([tag.word for tag in tagging.tags], [topic.name for topic in tagging.topics]) == (["dog"], ["dog puppy"])
     assert export(tmp_path, HERE / "model-1")[1].read_text() == "image,dog puppy,snow\na.jpg,1,0\nb.jpg,0,1\n"
+
+
+@pytest.mark.parametrize("start", ["index-1", "index-2"])
+def test_format_2_has_a_head_and_format_1_can_take_one(tmp_path, model, start):
+    """The head has no weights either: it repeats a vector's first two numbers."""
+    index, trained = Index(shutil.copytree(HERE / start, tmp_path / "index")), load_model(HERE / "model-2")
+    if start == "index-1":
+        index.apply(trained)
+    query = Query(model.encoder.id, trained.vectors("image", AXES[:1])[0], 5, trained.head.id)
+    (ranking,) = index.store.nearest(query, [()], ("tags", "fields"))
+    assert [(record.id, record.tags, round(score, 3)) for record, score in ranking] == [
+        ("a", ("dog",), 1),
+        ("b", (), 0),
+    ]
+    assert ranking[0][0].fields == {"sku": "A-1", "price": 5}
+    assert index.add(Item("new", jpeg())).added == 1
+    assert index.search("a red circle", 1)[0].id == "new"
+    assert index.status().items() >= {"images": 3, "head": "two labels", "untagged": 0}.items()
