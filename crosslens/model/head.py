@@ -70,14 +70,18 @@ class Head:
 
 
 def pack(folder: Path) -> bytes:
-    """A ZIP archive that depends only on the files' names and contents. A file manager's hidden files stay out."""
+    """As a ZIP archive. A file manager's hidden files stay out."""
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name in sorted(file.relative_to(folder).as_posix() for file in folder.rglob("[!.]*") if file.is_file()):
-            entry = zipfile.ZipInfo(name)
-            entry.create_system = 3
-            archive.writestr(entry, (folder / name).read_bytes())
+            archive.writestr(zipfile.ZipInfo(name), (folder / name).read_bytes())
     return packed.getvalue()
 
 
 def digest(packed: bytes) -> str:
-    return hashlib.sha256(packed).hexdigest()[:16]
+    """Of the files' names and contents, not of the archive, whose bytes another Python may write otherwise."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            listing = [[name, hashlib.sha256(archive.read(name)).hexdigest()] for name in archive.namelist()]
+    except zipfile.BadZipFile:
+        return ""
+    return hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:16]
