@@ -17,6 +17,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except CrosslensError as error:
             raise click.ClickException(printable(str(error))) from error
+        except ImportError as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):  # Ctrl-C while a native library was loading
+                raise click.Abort from error
+            raise
         except OSError as error:
             if isinstance(error, BrokenPipeError):  # which click ends quietly
                 raise
