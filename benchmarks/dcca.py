@@ -1,4 +1,4 @@
-"""DCCA against cca-zoo's, on Flickr8k through ResNet-50 and Word2Vec: the same inputs, layers, batch size and rate."""
+"""DCCA against cca-zoo's, on Flickr8k through ResNet-50 and Word2Vec: the same inputs, layers and batch size."""
 
 import time
 from itertools import islice

@@ -93,7 +93,9 @@ def test_the_learned_tagger_predicts_words_and_topics_of_new_images(landmarks, m
     random = np.random.default_rng(1)
     features = unit(theta @ random.normal(size=(10, 32)) + random.normal(0, 0.05, (900, 32)))
     graph = learned.learned_graph(features[:800], n[:800], theta[:800], unit(random.normal(size=(300, 32))), 0)
-    words, topics = Tagger("", "", [], graph, 0.5, [], Topics([], phi.T, np.ones(300), {}, True)).scores(features[800:])
+    words, topics = Tagger("", "", [""] * 300, graph, 0.5, [], Topics([], phi.T, np.ones(300), {}, True)).scores(
+        features[800:]
+    )
     truth = n[800:].toarray() > 0
 
     def precision(scores):

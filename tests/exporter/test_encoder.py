@@ -97,6 +97,6 @@ def test_an_interrupted_build_leaves_nothing(tiny_checkpoint, tmp_path, monkeypa
 
 def test_a_model_folder_of_a_later_format_is_refused(tiny, tmp_path):
     described = json.loads((tiny.encoder.folder / "manifest.json").read_text())
-    (tmp_path / "manifest.json").write_text(json.dumps(described | {"format": 2}))
+    (tmp_path / "manifest.json").write_text(json.dumps(described | {"format": 99}))
     with pytest.raises(CrosslensError, match="Upgrade crosslens"):
         load_model(tmp_path)

@@ -80,7 +80,7 @@ def test_pages_of_identical_images_do_not_overlap(store):
 
 def test_a_later_format_is_refused_and_left_alone(store):
     with sqlite3.connect(Path(store.name, "index.sqlite")) as db:
-        db.execute("UPDATE meta SET value = ? WHERE key = 'model'", [json.dumps({"format": 2})])
+        db.execute("UPDATE meta SET value = ? WHERE key = 'model'", [json.dumps({"format": 99})])
     for use in (store.count, lambda: store.create(MODEL), lambda: store.upsert([record(1)], MODEL)):
         with pytest.raises(StoreError, match="Upgrade crosslens"):
             use()

@@ -11,7 +11,7 @@ import openai
 import pytest
 import schemathesis
 import urllib3
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -239,6 +239,7 @@ def test_generated_requests_get_documented_answers(described):
     )
     @settings(max_examples=400, suppress_health_check=list(HealthCheck))
     def answers(case):
+        assume(len(str(case.query).encode(errors="replace")) < 8000)  # a longer URL is refused before the app sees it
         case.call_and_validate(checks=[*wanted, checks.content_type_conformance], allow_redirects=False)
 
     answers()

@@ -12,6 +12,7 @@ from crosslens.exporter.heads.stage import UNIT, Concepts, Space, Stage, combine
 
 # Cosines of a text to a label's name, less what all texts share: a synonym has 0.7, a sentence that mentions it 0.3.
 _FAR, _NEAR = 0.28, 0.7
+_UNRELATED = 0.15
 _SHARPNESS = 12.0
 
 
@@ -60,7 +61,9 @@ def label_space(examples: Examples, image: Stage, text: Stage | None) -> Space:
 def _about_a_label(examples: Examples, cosines: Stage) -> Stage:
     """From 0 to 1. "A dog in a forest" is more about a dog than about the label "forest"."""
     assert examples.ordinary is not None
-    if examples.subjects is not None and len(others := examples.subjects[cosines(examples.subjects).max(1) < _FAR]):
+    if examples.subjects is not None and len(
+        others := examples.subjects[cosines(examples.subjects).max(1) < _UNRELATED]
+    ):
         cosines = combined("Sub", cosines, cosines_to(others, examples.ordinary).then(ramp(_FAR, 1 + _FAR)))
     return cosines.then(ramp(_FAR, _NEAR)).then(operator("Pow", 1.5))
 

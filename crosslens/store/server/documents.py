@@ -71,6 +71,11 @@ def model_fields(record: Record, layout: Layout) -> Json:
     return own | tag_fields(record) | vector_fields(record, layout)
 
 
+def derived_fields(record: Record, layout: Layout) -> Json:
+    """In a shared index, a document that lacks the tagger's tags may lack its head's vector too."""
+    return tag_fields(record) | (vector_fields(record, layout) if layout.image_field else {})
+
+
 def searched(hit: Json, layout: Layout) -> Array:
     return np.frombuffer(base64.b64decode(hit["_source"]["crosslens"][layout.exact]), "<f2")
 

@@ -192,7 +192,7 @@ class ServerStore:
 
     def update_tags(self, records: Sequence[Record], model: ModelId) -> None:
         check_model(self.layout.model, model, self.name)
-        self.write([(record.id, record.stamp, documents.model_fields(record, self.layout)) for record in records])
+        self.write([(record.id, record.stamp, documents.derived_fields(record, self.layout)) for record in records])
 
     def write(self, changes: Sequence[tuple[str, Stamp | None, Json | None]]) -> dict[str, str]:
         """Merge into each document's `crosslens` object. Without a stamp, the document is made if need be."""
