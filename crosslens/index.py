@@ -130,7 +130,8 @@ class Index(Searcher):
         topic_count(self.store.count(), count)
         self.binding.finish_tags()
         writer = self.binding.writer()
-        assert writer.tagger
+        if not writer.tagger:
+            raise InputError(f"Topics come from tags, and {self.store.name} has none. Train a model and apply it.")
         writer.apply(discover_topics(self.store, writer.tagger, count, seed), writer.head)
         return self.topics()
 

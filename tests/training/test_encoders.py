@@ -44,6 +44,8 @@ def test_a_cnn_gives_timms_own_vectors_and_searches_by_example(shapes, tmp_path)
     assert index.search(image=jpeg("blue", "triangle"), k=1)[0].path.endswith("IMG_2048.jpg")
     with pytest.raises(CrosslensError, match="reads no text"):
         index.search("a triangle")
+    with pytest.raises(CrosslensError, match="Topics come from tags"):
+        index.fit_topics(2)
 
 
 @pytest.mark.parametrize(
