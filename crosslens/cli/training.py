@@ -7,6 +7,7 @@ import click
 
 from crosslens.cli import options, output
 
+_image_encoder = click.option("--image-encoder", metavar="NAME|DIR", help="A timm network, such as resnet50 or vgg16.")
 _text_encoder = click.option(
     "--text-encoder", metavar="NAME|FILE", help="tfidf, word2vec, fasttext, a file of word vectors, or a BERT."
 )
@@ -21,7 +22,7 @@ _text_encoder = click.option(
     default="auto",
     help="Default: auto, which keeps whatever wins on held-out images.",
 )
-@click.option("--image-encoder", metavar="NAME|DIR", help="A timm network, such as resnet50 or vgg16.")
+@_image_encoder
 @_text_encoder
 @click.option("--fine-tune", type=click.IntRange(1), metavar="EPOCHS", help="Fine-tune the timm network on the labels.")
 @click.option("--topics", type=click.IntRange(2), help="How many. Default: 50, or fewer for few images.")
@@ -85,7 +86,7 @@ def eval_(data: str, as_json: bool, **arguments: Any) -> None:
 @click.command()
 @click.argument("out", metavar="DIR")
 @click.option("--model", metavar="NAME|DIR", help="A hub name, a checkpoint or a trained model.")
-@click.option("--image-encoder", metavar="NAME|DIR", help="A timm network, such as resnet50 or vgg16.")
+@_image_encoder
 @_text_encoder
 @click.option("--data", metavar="DATA", help="Captions for the text encoder to learn from.")
 def export(out: str, **arguments: Any) -> None:

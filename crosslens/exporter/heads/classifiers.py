@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from crosslens.arrays import Array
-from crosslens.exporter.heads.stage import Stage, combined, linear, operator, side_by_side, standardised
+from crosslens.exporter.heads.stage import CHECKED_ROWS, Stage, combined, linear, operator, side_by_side, standardised
 from crosslens.exporter.kernel import LEFT_OUT_ROWS, Ridge, fit_ridge, kernel
 
 Classifier = Callable[[Array, Array, int], Stage]  # of features, labels and a seed
@@ -70,7 +70,7 @@ def kernel_classifier(x: Array, labels: Array, seed: int) -> Stage:
     regression = Stage(ridge.on).checked(
         "kernel regression",
         lambda rows: kernel(rows, ridge.landmarks) @ ridge.coefficients + ridge.mean,
-        z[:200] * scale,
+        z[:CHECKED_ROWS] * scale,
     )
     odds = operator("Mul", slope).then(operator("Add", offset - slope * ridge.mean))
     return scaling.then(operator("Mul", scale)).then(regression).then(odds).then(_link(labels))

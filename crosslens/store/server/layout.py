@@ -6,6 +6,7 @@ A shared index is any index, alias or data stream of somebody else's to which `e
 """
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 from crosslens.errors import StoreError
 from crosslens.identity import ModelId
@@ -42,7 +43,7 @@ class Layout:
         """The field with the searched vector in fp16."""
         return f"head_{self.model.head.id}" if self.model.head else "features"
 
-    @property
+    @cached_property
     def vectors(self) -> list[str]:
         """Every field that holds a vector of some head, past or present."""
         mapped = {
