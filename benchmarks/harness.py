@@ -1,15 +1,19 @@
-"""What the benchmarks share: their options, timing a command, and made-up collections of vectors."""
+"""What the benchmarks share: their options, timing a command, and made-up collections."""
 
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import urllib3
+from PIL import Image, ImageChops
 
 from crosslens import load_model
 from crosslens.arrays import unit
@@ -21,6 +25,7 @@ from crosslens.store.record import Record
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # for the peers as well
 
 CROSSLENS = [sys.executable, "-m", "crosslens"]
+PEER = [sys.executable, Path(__file__).with_name("peers.py")]
 
 # Started from a process that is small itself, since a child's peak memory begins at its parent's.
 _MEASURE = """
@@ -57,6 +62,26 @@ def median_run(count, *command):
     return sorted((timed(*command) for _ in range(count)), key=lambda run: run.seconds)[count // 2]
 
 
+@contextmanager
+def started(*arguments):
+    """Yields the process, and the first line that it prints."""
+    with subprocess.Popen(
+        [*CROSSLENS, *map(str, arguments)], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
+    ) as process:
+        try:
+            yield process, process.stderr.readline()
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def served(index):
+    """Yields the process of `serve` once it has warmed up, and a client for it."""
+    with started("serve", "--port", 0, "--index", index.store.name) as (server, line):
+        time.sleep(5)
+        yield server, urllib3.connection_from_url(re.search(r"http://[^,]+", line)[0], maxsize=40, retries=False)
+
+
 def stopwatch(function, *arguments, **options):
     start = time.perf_counter()
     result = function(*arguments, **options)
@@ -66,6 +91,16 @@ def stopwatch(function, *arguments, **options):
 def row(*cells):
     texts = [format(cell, ".3g" if cell < 1000 else ".0f") if isinstance(cell, float) else str(cell) for cell in cells]
     print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def twelve_megapixels(photos, folder):
+    """Enlarged, with a sensor's grain, which brings them to a phone's 3 to 4 MB."""
+    folder.mkdir()
+    grain = Image.fromarray(np.random.default_rng(0).normal(128, 5.5, (3000, 4000, 1)).astype(np.uint8).repeat(3, 2))
+    for photo in photos:
+        large = Image.open(photo).resize((4000, 3000), Image.Resampling.BILINEAR)
+        ImageChops.add(large, grain, offset=-128).save(folder / photo.name, quality=92)
+    return folder
 
 
 def collection(data, count, queries=100):

@@ -2,10 +2,12 @@
 
 export GRAPH                   the checkpoint's image tower through torch.onnx, as it comes
 export-text GRAPH              its text tower, likewise
-index GRAPH FOLDER OUT         stock ONNX Runtime in fp32 on all cores, after Pillow's full decode
+onnxruntime GRAPH FOLDER OUT   stock ONNX Runtime in fp32 on all cores, after Pillow's full decode
+openvino GRAPH FOLDER OUT      the same in OpenVINO, at its default precision and in throughput mode
+transformers GRAPH FOLDER OUT  the same in transformers, which doesn't use the graph
 search VECTORS TEXT            a transformers script that answers a query from saved vectors
+numpy VECTORS QUERIES          the product and sort by which rclip searches
 list FOLDER                    lists a folder's files with their sizes and times
-lance FOLDER                   opens a LanceDB table and answers one query
 """
 
 import os
@@ -33,23 +35,60 @@ def export_text(graph):
     torch.onnx.export(tower, (torch.zeros(1, 64, dtype=torch.long),), graph, input_names=["ids"])
 
 
-def index(graph, folder, out):
+def decoded(folder, size):
+    """Batches of pixels."""
     from concurrent.futures import ThreadPoolExecutor
 
     import numpy as np
-    import onnxruntime
     from PIL import Image
 
     def pixels(name):
         image = Image.open(os.path.join(folder, name)).convert("RGB").resize((224, 224), Image.Resampling.BILINEAR)
         return np.asarray(image, np.float32).transpose(2, 0, 1) / 127.5 - 1
 
-    session, names, vectors = onnxruntime.InferenceSession(graph), sorted(os.listdir(folder)), []
+    names = sorted(os.listdir(folder))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for start in range(0, len(names), BATCH):
-            batch = np.stack(list(pool.map(pixels, names[start : start + BATCH])))
-            vectors.append(session.run(None, {"pixels": batch})[1])
-    np.save(out, np.concatenate(vectors))
+        for start in range(0, len(names), size):
+            yield np.stack(list(pool.map(pixels, names[start : start + size])))
+
+
+def with_onnxruntime(graph, folder, out):
+    import numpy as np
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(graph)
+    np.save(out, np.concatenate([session.run(None, {"pixels": batch})[1] for batch in decoded(folder, BATCH)]))
+
+
+def with_openvino(graph, folder, out):
+    sys.modules["openvino_telemetry"] = None
+    import numpy as np
+    import openvino
+
+    (model := (core := openvino.Core()).read_model(graph)).reshape([1, 3, 224, 224])
+    queue, vectors = openvino.AsyncInferQueue(core.compile_model(model, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})), {}
+    queue.set_callback(lambda request, number: vectors.update({number: request.get_output_tensor(1).data.copy()}))
+    for number, batch in enumerate(decoded(folder, 1)):
+        queue.start_async([batch], number)
+    queue.wait_all()
+    np.save(out, np.concatenate([vectors[number] for number in sorted(vectors)]))
+
+
+def with_transformers(_, folder, out):
+    import numpy as np
+    import torch
+    from transformers import SiglipVisionModel
+
+    tower = SiglipVisionModel.from_pretrained(MODEL, revision=REVISION, local_files_only=True)
+    with torch.inference_mode():
+        np.save(out, torch.cat([tower(torch.from_numpy(batch)).pooler_output for batch in decoded(folder, BATCH)]))
+
+
+def with_numpy(vectors, queries):
+    import numpy as np
+
+    matrix = np.load(vectors)
+    print([np.argpartition(-(matrix @ query), 10)[:10] for query in np.load(queries)])
 
 
 def search(vectors, text):
@@ -68,22 +107,14 @@ def list_files(folder):
     print(len([entry.stat() for root, _, _ in os.walk(folder) for entry in os.scandir(root)]))
 
 
-def lance(folder):
-    import lancedb
-
-    print(
-        len(
-            lancedb.connect(folder).open_table("images").search([1.0] * 768).distance_type("cosine").limit(10).to_list()
-        )
-    )
-
-
 if __name__ == "__main__":
     {
         "export": export,
         "export-text": export_text,
-        "index": index,
+        "onnxruntime": with_onnxruntime,
+        "openvino": with_openvino,
+        "transformers": with_transformers,
+        "numpy": with_numpy,
         "search": search,
         "list": list_files,
-        "lance": lance,
     }[sys.argv[1]](*sys.argv[2:])

@@ -3,20 +3,16 @@
 import itertools
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import urllib3
-from harness import CROSSLENS, collection, filled, parser, row, stopwatch, timed
+from harness import PEER, collection, filled, parser, row, served, started, stopwatch, timed
 from peers import MODEL, REVISION
 from transformers import AutoTokenizer
 
@@ -26,20 +22,8 @@ from crosslens.exporter.datasets import read_dataset
 from crosslens.store.conditions import Among
 
 
-@contextmanager
-def started(*arguments):
-    """Yields the process, and the first line that it prints."""
-    with subprocess.Popen(
-        [*CROSSLENS, *map(str, arguments)], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
-    ) as process:
-        try:
-            yield process, process.stderr.readline()
-        finally:
-            process.terminate()
-
-
 def peer(vectors, scratch):
-    timed(sys.executable, Path(__file__).with_name("peers.py"), "export-text", scratch / "text.onnx")
+    timed(*PEER, "export-text", scratch / "text.onnx")
     session, matrix = onnxruntime.InferenceSession(scratch / "text.onnx"), unit(vectors)
     tokenize = AutoTokenizer.from_pretrained(MODEL, revision=REVISION)
 
@@ -118,9 +102,7 @@ if __name__ == "__main__":
         scratch = Path(name).resolve()
         filled(index := Index(scratch / "index"), vectors)
         theirs = peer(vectors, scratch)
-        with started("serve", "--port", 0, "--index", scratch / "index") as (server, line):
-            http = urllib3.connection_from_url(re.search(r"http://[^,]+", line)[0], maxsize=40, retries=False)
-            time.sleep(5)
+        with served(index) as (server, http):
             ours = partial(ask, http)
             for name, pause in (("one after another", 0), ("after a pause", 0.15)):
                 own, other = np.median(

@@ -7,15 +7,25 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import CROSSLENS, collection, filled, median_run, parser, records, row, stopwatch, timed
+from harness import (
+    CROSSLENS,
+    PEER,
+    collection,
+    filled,
+    median_run,
+    parser,
+    records,
+    row,
+    stopwatch,
+    timed,
+    twelve_megapixels,
+)
 from huggingface_hub import snapshot_download
 from peers import MODEL, REVISION
-from PIL import Image, ImageChops
 
 from crosslens import Index, load_model
 from crosslens.ingest.writer import derived
 
-PEER = [sys.executable, Path(__file__).with_name("peers.py")]
 QUERY = "a dog in the snow"
 
 
@@ -26,24 +36,22 @@ def folder_of(photos, folder):
     return folder
 
 
-def twelve_megapixels(photos, folder):
-    """Enlarged, with a sensor's grain, which brings them to a phone's 3 to 4 MB."""
-    folder.mkdir()
-    grain = Image.fromarray(np.random.default_rng(0).normal(128, 5.5, (3000, 4000, 1)).astype(np.uint8).repeat(3, 2))
-    for photo in photos:
-        large = Image.open(photo).resize((4000, 3000), Image.Resampling.BILINEAR)
-        ImageChops.add(large, grain, offset=-128).save(folder / photo.name, quality=92)
-    return folder
-
-
-def indexing(name, folder, scratch):
+def indexing(name, folder, scratch, peers):
     count = len(os.listdir(folder))
     ours = timed(*CROSSLENS, "index", folder, "--index", scratch / f"{folder.name}.index")
-    theirs = timed(*PEER, "index", scratch / "stock.onnx", folder, scratch / "vectors.npy")
     assert ours.stdout == f"{count} added.\n"
-    row(f"Index {count} {name}, images/s", count / ours.seconds, count / theirs.seconds, theirs.seconds / ours.seconds)
-    row("  its peak memory, MB", ours.megabytes, theirs.megabytes, "")
+    for peer in peers:
+        theirs = timed(*PEER, peer, scratch / "stock.onnx", folder, scratch / "vectors.npy")
+        rates = (count / ours.seconds, count / theirs.seconds, theirs.seconds / ours.seconds)
+        row(f"Index {count} {name} against {peer}, images/s", *rates)
+        row("  peak memory, MB", ours.megabytes, theirs.megabytes, "")
     return ours.seconds / count
+
+
+def helping():
+    ours = median_run(21, Path(sys.executable).with_name("crosslens"), "--help").seconds
+    theirs = median_run(21, sys.executable, "-c", "import click").seconds
+    row("--help, ms (peer: importing click)", 1000 * ours, 1000 * theirs, ours / theirs)
 
 
 def searching(data, model, scratch):
@@ -86,8 +94,10 @@ if __name__ == "__main__":
         scratch = Path(name)
         timed(*PEER, "export", scratch / "stock.onnx")
         row("", "crosslens", "peer", "ratio")
+        helping()
         batch = searching(arguments.data, model, scratch)
-        per_image = indexing("224 px JPEGs", folder_of(photos[: arguments.small], scratch / "small"), scratch)
+        small = folder_of(photos[: arguments.small], scratch / "small")
+        per_image = indexing("224 px JPEGs", small, scratch, ["onnxruntime", "openvino", "transformers"])
         tagging = float(np.median([stopwatch(derived, batch, model.tagger)[0] for _ in range(20)])) / len(batch)
         row("  tagging's share, %", 100 * tagging / per_image, "", "")
         tenth = folder_of(photos[: arguments.small // 10], scratch / "tenth")
@@ -97,6 +107,8 @@ if __name__ == "__main__":
             "",
             "",
         )
-        indexing("12 MP JPEGs", twelve_megapixels(photos[: arguments.large], scratch / "large"), scratch)
+        indexing(
+            "12 MP JPEGs", twelve_megapixels(photos[: arguments.large], scratch / "large"), scratch, ["onnxruntime"]
+        )
         for count in (5_000, 50_000):
             nothing_changed(min(photos, key=os.path.getsize), count, scratch)

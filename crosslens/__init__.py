@@ -1,9 +1,37 @@
 """Search images by text and tag them, in Elasticsearch or an embedded index."""
 
-from crosslens.catalog import load_model
-from crosslens.errors import CrosslensError
-from crosslens.index import Index
-from crosslens.ingest.items import Item
-from crosslens.query.ranking import Hit
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["CrosslensError", "Hit", "Index", "Item", "load_model"]
+if TYPE_CHECKING:
+    from crosslens.catalog import load_model
+    from crosslens.errors import CrosslensError
+    from crosslens.index import Index
+    from crosslens.ingest.items import Item, Report
+    from crosslens.model.model import Model
+    from crosslens.query.ranking import Hit
+    from crosslens.training import evaluate, export, train
+else:  # each is imported on first use, so that --help and shell completion don't wait for NumPy
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'crosslens' has no attribute {name!r}")
+        return getattr(import_module(f"crosslens.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__
+
+
+_HOMES = {
+    "Index": "index",
+    "Item": "ingest.items",
+    "Report": "ingest.items",
+    "Hit": "query.ranking",
+    "load_model": "catalog",
+    "Model": "model.model",
+    "train": "training",
+    "evaluate": "training",
+    "export": "training",
+    "CrosslensError": "errors",
+}
+__all__ = ["CrosslensError", "Hit", "Index", "Item", "Model", "Report", "evaluate", "export", "load_model", "train"]

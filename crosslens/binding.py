@@ -7,7 +7,9 @@ from crosslens.catalog import PathLike, load_model, model_of_index
 from crosslens.errors import ModelChangedError, ModelError, StoreError
 from crosslens.identity import ModelId
 from crosslens.ingest.writer import Writer, head_of, parts_of
+from crosslens.model import devices
 from crosslens.model.devices import Device
+from crosslens.model.encoder import Encoder
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger, graph_id
 from crosslens.model.tower import Precision
@@ -25,8 +27,8 @@ class Binding:
         vocabulary: PathLike | None,
         device: Device | None,
     ) -> None:
-        self._store, self._chosen, self._precision, self._vocabulary = store, chosen, precision, vocabulary
-        self._device = device
+        self._store, self._chosen, self.precision, self._vocabulary = store, chosen, precision, vocabulary
+        self.device = devices.chosen(device)
         self._model = chosen if isinstance(chosen, Model) else None
         self._writer: Writer | None = None
         self._searching: Model | None = None
@@ -46,11 +48,11 @@ class Binding:
 
     def model(self, stored: ModelId | None) -> Model:
         if stored and not self._chosen and not (self._model and self._model.encoder_id == stored.encoder):
-            self._model = model_of_index(stored.encoder, self._precision, self._vocabulary, self._device)
+            self._model = model_of_index(stored.encoder, self.precision, self._vocabulary, self.device)
         if not self._model:
             assert not isinstance(self._chosen, Model)
             self._model = load_model(
-                self._chosen, precision=self._precision, vocabulary=self._vocabulary, device=self._device
+                self._chosen, precision=self.precision, vocabulary=self._vocabulary, device=self.device
             )
         if stored and stored.encoder != self._model.encoder_id:
             raise ModelError(
@@ -67,6 +69,12 @@ class Binding:
                 raise ModelError(f"The index {self._store.name} doesn't have this model's head. Use 'crosslens apply'.")
             searching = self._searching = replace(model, head=head_of(self._store, stored))
         return searching
+
+    def current(self) -> Model:
+        """The model whose vectors the index holds now."""
+        if self.for_queries().id != replace(self.stored(), tagger=None):
+            self.forget()
+        return self.for_queries()
 
     def forget(self) -> None:
         """The index has been given another model."""
@@ -99,6 +107,11 @@ class Binding:
 
     def tagger(self) -> Tagger | None:
         return self.writer().tagger
+
+    def for_tags(self) -> tuple[Encoder, Tagger]:
+        """The chosen model's, or else the index's, or else the built-in ones."""
+        model = self.model(stored := None if self.is_chosen else self._store.model())
+        return model.encoder, (stored and self.tagger()) or model.tagger
 
     def finish_tags(self, wait: bool = True) -> None:
         """Tag what has no tags yet. Without `wait`, only if the vocabulary needn't be embedded first."""

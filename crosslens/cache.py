@@ -17,6 +17,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("CROSSLENS_CACHE") or platformdirs.user_cache_dir("crosslens")).expanduser()
 
 
+def state_of(path: Path) -> str:
+    """Changes when a file, or a file in a folder, does."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return repr([path, *((file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
+
+
 def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
     """Have `build` fill a folder of the cache unless it exists, whoever else is building it."""
     if folder.exists():

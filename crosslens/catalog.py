@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from crosslens.cache import PARTIAL, build_once, cache_folder
+from crosslens.cache import PARTIAL, build_once, cache_folder, state_of
 from crosslens.errors import InputError, ModelError
 from crosslens.exporter.taggers.vocabulary import Vocabulary, built_in, read_vocabulary
 from crosslens.identity import EncoderId
@@ -33,7 +33,7 @@ _PINNED = {
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
 }
 # Raise these when the exporter writes other graphs, and caches are rebuilt.
-_ENCODER_BUILD = 2
+_ENCODER_BUILD = 3
 _TAGGER_BUILD = 1
 
 
@@ -86,12 +86,6 @@ def checkpoint_of(name: str, revision: str | None = None) -> Path:
 
     local = Path(name).expanduser().resolve()
     return local if local.is_dir() else download(name, revision or _PINNED.get(name))
-
-
-def state_of(path: Path) -> str:
-    """Changes when a file, or a file in a folder, does."""
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return repr([path, *((file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
 
 
 def _read(vocabulary: PathLike | None) -> Vocabulary | None:

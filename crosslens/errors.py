@@ -16,6 +16,10 @@ class ImageError(InputError):
     """One image can't be read. An indexing run lists it and goes on."""
 
 
+class PassingError(ImageError):
+    """The image may be there on a later try."""
+
+
 class ModelError(CrosslensError):
     """A model can't be fetched or opened, or isn't the index's model."""
 
@@ -45,5 +49,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise CrosslensError(
-            f"This needs {error.name}. Install crosslens with its '{extra}' extra: .[{extra}]"
+            f"This needs {error.name}. In crosslens's folder, run: pip install '.[{extra}]'"
         ) from error

@@ -66,7 +66,9 @@ def text_vectors(texts: Sequence[str], encoder: TextEncoder) -> Array:
             db.execute("CREATE TABLE IF NOT EXISTS texts (key TEXT PRIMARY KEY, vector BLOB)")
             found = dict(db.execute(f"SELECT * FROM texts WHERE key {IN_LIST}", [json.dumps(keys)]))
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
-        embedded = parallel_map(lambda key: (key, encoder.embed_text(missing[key], True).tobytes()), missing)
+        embedded = parallel_map(
+            lambda key: (key, encoder.embed_text(missing[key], True).tobytes()), missing, encoder.streams
+        )
         for batch in batches(progress(embedded, "Embedding", "texts", len(missing)), 128):
             found.update(batch)
             with cache.writing() as db:

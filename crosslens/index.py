@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Any
 from crosslens.binding import Binding
 from crosslens.catalog import PathLike
 from crosslens.errors import InputError
+from crosslens.ingest.buckets import Listing, sync_bucket
 from crosslens.ingest.copying import copy_index
-from crosslens.ingest.folders import FolderSync, resolve
+from crosslens.ingest.folders import resolve, sync_folders
 from crosslens.ingest.items import Item, Report
 from crosslens.ingest.metadata import read_metadata
+from crosslens.ingest.objects import is_remote
 from crosslens.ingest.pipeline import Pipeline
+from crosslens.ingest.syncing import Sync
 from crosslens.ingest.writer import Writer
 from crosslens.model.encoder import Encoder
 from crosslens.model.model import Model
@@ -27,6 +30,7 @@ from crosslens.store.protocol import batches
 
 if TYPE_CHECKING:
     from crosslens.ingest.enrich import Enricher
+    from crosslens.workers import Workers
 
 
 class Index(Searcher):
@@ -45,9 +49,10 @@ class Index(Searcher):
         source: str | None = None,
         exclude: str | Sequence[str] = (),
         tag: bool = True,
+        ray: str | None = None,
         is_ready: Callable[[str], bool] | None = None,
     ) -> Report:
-        """Index what is new or changed among some files, folders and items.
+        """Index what is new or changed among some files, folders, prefixes such as `s3://bucket/photos`, and items.
 
         metadata: a table of fields by image. Given alone, it also names the files to index.
         prune: whether to remove images that have gone from these folders. By default, only from an embedded index.
@@ -55,8 +60,9 @@ class Index(Searcher):
         exclude: patterns, as in .gitignore, of files and folders to leave out.
         is_ready: says whether a new or changed file is whole. While any isn't, nothing is removed.
         tag: False leaves the tags for later if they would have to wait for the vocabulary to be embedded.
+        ray: the address of a Ray cluster, whose workers then embed and write the files and objects.
         """
-        stored = self.store.model()
+        stored, workers = self.store.model(), self._workers(ray)
         if self.binding.is_chosen:
             self.binding.for_writes(stored)
 
@@ -64,18 +70,23 @@ class Index(Searcher):
         def prepare() -> tuple[Encoder, Writer]:
             model = self.binding.for_writes(stored)
             self.store.create(*((stored, None) if stored else self.binding.first_model(model)))
+            if workers:  # or they would leave all the tagging to this machine
+                self.binding.finish_tags()
             writer = self.binding.writer()
             return self.binding.for_writes(writer.model).encoder, writer
 
-        pipeline, paths = Pipeline(self.store, prepare), list[PathLike]()
+        pipeline, paths = Pipeline(self.store, prepare, workers.index if workers else None), list[PathLike]()
         given = [images] if isinstance(images, str | os.PathLike | Item) else images
         pipeline.run(_items_among(given, paths))
-        roots = resolve(paths)
-        fields, missing = read_metadata(Path(metadata).expanduser(), roots) if metadata else ({}, [])
+        roots = resolve(path for path in paths if not is_remote(path))
+        listings = [Listing.of(str(path)) for path in paths if is_remote(path)]
+        fields, missing = read_metadata(Path(metadata).expanduser(), roots, listings) if metadata else ({}, [])
         pipeline.report.skipped += missing
-        if roots := roots or list(fields):
+        if roots := roots if paths else list(fields):
             source = source or os.environ.get("CROSSLENS_SOURCE") or self.store.source
-            FolderSync(pipeline, source, fields, prune, several(exclude)).run(roots, is_ready)
+            sync_folders(Sync(pipeline, source, fields, prune), roots, several(exclude), is_ready)
+        for listing in listings:
+            sync_bucket(Sync(pipeline, listing.source, fields, prune), listing, several(exclude))
         self.binding.finish_tags(wait=tag)
         return pipeline.report
 
@@ -112,7 +123,7 @@ class Index(Searcher):
         model.encoder.embed_image(Image.new("RGB", (8, 8)))
         if stored and stored.tagger:
             self.binding.tagger()
-        elif model.head or model.encoder.reads_text:
+        elif model.reads_text:
             model.tagger_source.load()
 
     def delete(self, ids: str | Iterable[str]) -> int:
@@ -143,7 +154,10 @@ class Index(Searcher):
         vocabulary: change only the tags, to these.
         reembed: allow a model with another encoder, and read every image again for it.
         """
-        stored, other = self.binding.stored(), Binding(self.store, model, self._precision, vocabulary, self._device)
+        stored, other = (
+            self.binding.stored(),
+            Binding(self.store, model, self.binding.precision, vocabulary, self.binding.device),
+        )
         if reembed and (new := other.model(None)).encoder_id != stored.encoder:
             if self.store.is_server and self.server("").layout.image_field:
                 raise InputError(f"{self.store.name} is enriched in place, and keeps its encoder. Enrich a new index.")
@@ -166,22 +180,33 @@ class Index(Searcher):
         folders: PathLike | Sequence[PathLike] = (),
         hosts: str | Sequence[str] = (),
         retry_failed: bool = False,
+        ray: str | None = None,
     ) -> Report:
         """Add vectors and tags to documents that others wrote, reading images only from these folders and hosts."""
-        return self.enricher(field, several(folders), several(hosts)).once(retry_failed)
+        return self.enricher(field, several(folders), several(hosts), ray).once(retry_failed)
 
-    def enricher(self, field: str | None, folders: Sequence[PathLike], hosts: Sequence[str]) -> Enricher:
+    def enricher(
+        self, field: str | None, folders: Sequence[PathLike], hosts: Sequence[str], ray: str | None = None
+    ) -> Enricher:
         from crosslens.ingest.enrich import Enricher
         from crosslens.ingest.references import References
         from crosslens.store.server import shared
 
-        server, references = self.server("'enrich'"), References(folders, hosts)
+        server, references, workers = self.server("'enrich'"), References(folders, hosts), self._workers(ray)
         _, found = shared.read_layout(server)
         model = self.binding.for_writes(found.model if found else None)
         first = (found.model, None) if found else self.binding.first_model(model)
         shared.adopt(server, field or (found and found.image_field) or "image", *first)
         self.binding.finish_tags()
-        return Enricher(server, model.encoder, self.binding.writer(), references)
+        return Enricher(server, model.encoder, self.binding.writer(), references, workers.enrich if workers else None)
+
+    def _workers(self, ray: str | None) -> Workers | None:
+        if not ray:
+            return None
+        server = self.server("--ray")
+        from crosslens.workers import Workers
+
+        return Workers(ray, server, self.binding)
 
 
 def _items_among(given: Iterable[PathLike | Item], paths: list[PathLike]) -> Iterator[Item]:

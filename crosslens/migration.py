@@ -24,7 +24,7 @@ def reembed(store: Store, old: ModelId, model: Model) -> None:
         return [replace(record, features=found[record.path or ""].features) for record in records]
 
     with_features(list(store.scan((), ("path", "sha256"))))
-    tagger = model.tagger if model.encoder.reads_text or model.head else None
+    tagger = model.tagger if model.reads_text else None
     new, parts = parts_of(model.encoder.id, tagger, model.head)
     store.switch(old, new, parts, lambda records: derived(with_features(records), tagger, model.head))
 

@@ -14,12 +14,13 @@ R = TypeVar("R")
 
 
 def cores() -> int:
-    """The cores that this process may use, within its affinity mask and its container's quota."""
+    """The cores that this process may use, within its affinity mask, its container's quota and `CROSSLENS_THREADS`."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         count = min(count, math.ceil(int(quota) / int(period)))
-    return count
+    most = os.environ.get("CROSSLENS_THREADS", "")
+    return min(count, int(most) or count) if most.isdecimal() else count
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -16,7 +15,7 @@ from crosslens.binding import Binding
 from crosslens.catalog import PathLike
 from crosslens.errors import InputError, ModelChangedError
 from crosslens.ingest.writer import untagged
-from crosslens.model.devices import Device, chosen, uses_gpu
+from crosslens.model.devices import CPU, CUDA, Device, uses_gpu
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
@@ -61,7 +60,6 @@ class Searcher:
     ) -> None:
         self.store = open_store(target, server)
         self.binding = Binding(self.store, model, precision, vocabulary, device)
-        self._precision, self._device = precision, device
 
     def __enter__(self) -> Self:
         return self
@@ -125,7 +123,7 @@ class Searcher:
         """For each hit or id, the concepts that it shares with the text, or else with the example."""
         check_query(text, like or image)
         ids = [hit if isinstance(hit, str) else hit.id for hit in hits]
-        model, found = self.current_model(), self.store.lookup(ids, ["features"])
+        model, found = self.binding.current(), self.store.lookup(ids, ["features"])
         query = model.query_features(text) if (by_text := text and text.strip()) else self._example(model, image, like)
         shared = {}
         if found and query is not None:
@@ -139,7 +137,7 @@ class Searcher:
         from crosslens.features import text_vectors
 
         own = texts is None or (not self.binding.is_chosen and self.store.model())
-        model = self.current_model() if own else self.binding.model(None)
+        model = self.binding.current() if own else self.binding.model(None)
         listed = captions(self.store) if texts is None else list(dict.fromkeys(filter(str.strip, several(texts))))
         if not listed:
             raise InputError("There are no texts to rank. Give some with --texts, or index captions with --metadata.")
@@ -164,7 +162,7 @@ class Searcher:
     ) -> dict[str, Any]:
         """The `knn` clause of this search, for a request of the app's own."""
         check_query(text, image)
-        server, where, model = self.server("A knn clause"), self._where(filters), self.current_model()
+        server, where, model = self.server("A knn clause"), self._where(filters), self.binding.current()
         vector = query_vector(model, text, self._example(model, image, None), several(exclude))
         return server.knn(Query(model.encoder_id, vector, Page(k).k, model.id.head), where)
 
@@ -173,7 +171,7 @@ class Searcher:
         check_query(text, None)
         where, topics = self._where(filters), self._with_topics().topics
         assert topics
-        return illustrate(self.store, self.current_model(), topics, text, Page(k).k, where)
+        return illustrate(self.store, self.binding.current(), topics, text, Page(k).k, where)
 
     def thumbnail(self, id: str) -> bytes | None:
         """A JPEG of at most 160 pixels a side."""
@@ -190,7 +188,8 @@ class Searcher:
             "head": head.name if (head := self.binding.writer().head) else None,
             "tagger": tagger.name if tagger else None,
             "topics": len(tagger.topics.names) if tagger and tagger.topics else 0,
-            "device": "cuda" if uses_gpu(chosen(self._device)) else "cpu",
+            "device": "cuda" if (on_gpu := uses_gpu(self.binding.device)) else "cpu",
+            "provider": CUDA if on_gpu else CPU,
             "untagged": self.store.count(untagged(stored)),
         }
         if self.store.is_server and (server := self.server("")).layout.image_field:
@@ -205,12 +204,6 @@ class Searcher:
     def topics(self) -> list[TopicSummary]:
         """The index's topics, the largest first."""
         return list_topics(self.store, self._with_topics())
-
-    def current_model(self) -> Model:
-        """The model whose vectors the index holds now."""
-        if self.binding.for_queries().id != replace(self.binding.stored(), tagger=None):
-            self.binding.forget()
-        return self.binding.for_queries()
 
     def server(self, needed_by: str) -> ServerStore:
         if not self.store.is_server:

@@ -24,9 +24,9 @@ class Row:
     cells: dict[str, Any]  # by lower-case name; None where empty
 
 
-def read_text(file: Path) -> str:
+def read_text(file: str | Path) -> str:
     try:
-        text = file.read_text("utf-8-sig")
+        text = Path(file).expanduser().read_text("utf-8-sig")
     except OSError as error:
         raise InputError(f"Can't read {file} ({reason(error)}). Check the path.") from error
     except UnicodeDecodeError:

@@ -15,7 +15,9 @@ from crosslens import Index, load_model
 from crosslens.catalog import DEFAULT_MODEL
 from crosslens.cli import main
 from crosslens.exporter.encoders.hub import download
+from crosslens.ingest.objects import file_system
 from crosslens.model.encoder import Encoder
+from scripts.local_cluster import s3_server
 from scripts.search_server import SERVERS, Server, java_home
 from tests.pictures import KINDS, save
 
@@ -127,6 +129,23 @@ def start_server():
 
     with ExitStack() as running:
         yield start
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """The file system of a real S3 server, which the environment then names."""
+    if not os.environ.get("CI") and not shutil.which("micromamba"):
+        pytest.skip("MinIO can't be started here: see scripts/local_cluster.py")
+    with s3_server() as environment, pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        yield file_system("s3://any")
+
+
+@pytest.fixture
+def bucket(s3):
+    s3.mkdir(url := f"s3://photos-{uuid4().hex[:8]}")
+    return url
 
 
 class Remote:

@@ -1,28 +1,36 @@
 """`templates` and `kibana`."""
 
+from __future__ import annotations
+
 import json
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from crosslens.catalog import load_model
 from crosslens.cli import options, output
+from crosslens.cli.commands import command
 from crosslens.errors import InputError
-from crosslens.identity import ModelId
-from crosslens.index import Index
-from crosslens.store.server.options import Address, Settings
+
+if TYPE_CHECKING:
+    from crosslens.index import Index
 
 
-@click.command()
+@command("templates", "--index photos --shards 3")
 @click.option(
     "--index", "target", envvar="CROSSLENS_INDEX", default="photos", metavar="NAME|URL", help="Default: photos."
 )
-@click.option("--model", metavar="NAME|DIR", help="The model that the vectors will be from.")
+@click.option("--model", type=options.PATH, metavar="NAME|DIR", help="The model that the vectors will be from.")
 @click.option("--opensearch", is_flag=True, help="In OpenSearch's dialect.")
 @options.settings
 @options.as_json
 def templates(target: str, model: str | None, opensearch: bool, as_json: bool, **settings: Any) -> None:
-    """Print the component and index templates as requests, for teams that manage their own. No server is contacted."""
+    """Print the index templates, for teams that manage their own.
+
+    They come as requests for Kibana's console. No server is contacted.
+    """
+    from crosslens.catalog import load_model
+    from crosslens.identity import ModelId
+    from crosslens.store.server.options import Address, Settings
     from crosslens.store.server.templates import templates
 
     name, chosen = Address.parse(target, {}).index, Settings.parse(settings)  # type: ignore[arg-type]
@@ -33,13 +41,14 @@ def templates(target: str, model: str | None, opensearch: bool, as_json: bool, *
             click.echo(f"PUT {path}\n{json.dumps(body, indent=2)}\n")
 
 
-@click.command()
+@command("kibana", "https://kibana:5601 --index https://es:9200/photos")
 @click.argument("url", required=False)
 @click.option("--out", type=click.File("w"), metavar="FILE", help="Write NDJSON to import by hand; - is stdout.")
 @click.option("--overwrite", is_flag=True, help="Replace the objects if they exist, with any changes made to them.")
+@options.as_json
 @options.with_index
-def kibana(index: Index, url: str | None, out: IO[str] | None, overwrite: bool) -> None:
-    """Install a data view with thumbnails, a saved search and a dashboard in the Kibana at URL."""
+def kibana(index: Index, url: str | None, out: IO[str] | None, overwrite: bool, as_json: bool) -> None:
+    """Install a data view and a dashboard in the Kibana at URL."""
     from crosslens.query import kibana
 
     address = index.server("Kibana").connection.address
@@ -48,4 +57,4 @@ def kibana(index: Index, url: str | None, out: IO[str] | None, overwrite: bool) 
     if out:
         out.write(kibana.ndjson(address.index))
     if url:
-        click.echo(kibana.install(url, address, overwrite))
+        output.result({"url": (link := kibana.install(url, address, overwrite))}, link, as_json)

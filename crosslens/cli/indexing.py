@@ -1,34 +1,48 @@
 """`index`, `status`, `delete`, `copy` and `enrich`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from crosslens.cli import options, output
+from crosslens.cli.commands import command
 from crosslens.errors import InputError
-from crosslens.index import Index
+
+if TYPE_CHECKING:
+    from crosslens.index import Index
 
 
-@click.command("index")
-@click.argument("paths", nargs=-1, metavar="PATH...")
+@command(
+    "index",
+    "~/Pictures",
+    "products --metadata products.csv --exclude '*.png'",
+    "s3://bucket/photos --index https://es:9200/photos --ray auto",
+)
+@click.argument("paths", nargs=-1, type=options.PATH, metavar="PATH...")
 @options.exclude
-@click.option("--metadata", metavar="FILE", help="A table of captions and other fields, with an image column.")
+@click.option(
+    "--metadata", type=options.PATH, metavar="FILE", help="A table of captions and other fields, with an image column."
+)
 @options.source
 @click.option("--no-wait", is_flag=True, help="Leave the tags for later if the vocabulary has yet to be embedded.")
 @options.as_json
+@options.ray
 @options.model
 @options.vocabulary
 @options.with_index
 @options.settings
 def index_(index: Index, paths: tuple[str, ...], no_wait: bool, as_json: bool, **arguments: Any) -> None:
-    """Index and tag what is new or changed among these files and folders."""
+    """Index and tag what is new or changed among files, folders and s3:// prefixes."""
     if not paths and not arguments["metadata"]:
         raise InputError("Give a file or folder to index, as in: crosslens index ~/Pictures")
     output.print_report(index.add(paths, tag=not no_wait, **arguments), as_json)
 
 
-@click.command()
+@command("status", "--index photos.index")
 @options.as_json
+@options.device
 @options.with_index
 def status(index: Index, as_json: bool) -> None:
     """Show what an index holds. For an enriched one, also the backlog and the failures."""
@@ -43,31 +57,40 @@ def status(index: Index, as_json: bool) -> None:
     )
 
 
-@click.command()
+@command("delete", "sku-1 sku-2")
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
 @options.as_json
 @options.with_index
 def delete(index: Index, ids: tuple[str, ...], as_json: bool) -> None:
     """Remove images from the index by id. Their files stay."""
     removed = index.delete(ids)
-    output.json_lines([{"removed": removed}]) if as_json else click.echo(f"{removed} removed.")
+    output.result({"removed": removed}, f"{removed} removed.", as_json)
 
 
-@click.command()
-@click.argument("source")
-@click.argument("target")
+@command("copy", "photos.index https://es:9200/photos")
+@click.argument("source", type=options.PATH)
+@click.argument("target", type=options.PATH)
 @options.as_json
 @options.connection
 @options.settings
 def copy(source: str, target: str, as_json: bool, **server: Any) -> None:
     """Copy the index SOURCE into TARGET, in any store, without embedding again."""
+    from crosslens.index import Index
+
     with Index(source, **server) as original, Index(target, **server) as other:
         output.print_report(original.copy_to(other), as_json)
 
 
-@click.command()
+@command("enrich", "--index https://es:9200/uploads --field file.url --allow-host cdn.example.com --follow")
 @click.option("--field", metavar="NAME", help="The field with a path, URL or base64. Default: as before, or image.")
-@click.option("--allow-folder", "folders", metavar="DIR", multiple=True, help="A folder that paths may be read from.")
+@click.option(
+    "--allow-folder",
+    "folders",
+    type=options.PATH,
+    metavar="DIR",
+    multiple=True,
+    help="A folder or s3:// prefix that images may be read from.",
+)
 @click.option(
     "--allow-host", "hosts", metavar="HOST[:PORT]", multiple=True, help="A host that URLs may be fetched from."
 )
@@ -75,12 +98,13 @@ def copy(source: str, target: str, as_json: bool, **server: Any) -> None:
 @click.option("--interval", type=click.FloatRange(0.1), default=5.0, help="Seconds between passes. Default: 5.")
 @click.option("--retry-failed", is_flag=True, help="Try again those that failed for good.")
 @options.as_json
+@options.ray
 @options.model
 @options.vocabulary
 @options.with_index
 @options.settings
 def enrich(index: Index, follow: bool, interval: float, retry_failed: bool, as_json: bool, **arguments: Any) -> None:
-    """Add vectors and tags to the documents that other systems write to an index or data stream."""
+    """Add vectors and tags to documents that other systems write."""
     enricher = index.enricher(**arguments)
     if not follow:
         output.print_report(enricher.once(retry_failed), as_json)

@@ -1,19 +1,18 @@
 """Options that several commands share."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 import click
 
 from crosslens.errors import InputError, reason
-from crosslens.index import Index
-from crosslens.query.filters import Filters, parse_where
-from crosslens.store.server.options import ServerOptions
-from crosslens.tables import read_text
+
+PATH = click.Path(readable=False)  # for shell completion only: the library says what is wrong with a path
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -30,7 +29,10 @@ def _all(*decorators: Decorator) -> Decorator:
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, and nothing else on stdout.")
 precision = click.option(
-    "--precision", type=click.Choice(["int8", "fp32"]), default="int8", help="int8 is the tuned path, and the default."
+    "--precision",
+    type=click.Choice(["int8", "fp32"]),
+    default="int8",
+    help="Default: int8, the tuned path (fp16 on a GPU).",
 )
 device = click.option(
     "--device",
@@ -40,9 +42,11 @@ device = click.option(
     help="Or CROSSLENS_DEVICE. Default: auto, a GPU if onnxruntime-gpu is installed.",
 )
 model = _all(
-    click.option("--model", metavar="NAME|DIR", help="A hub name, a checkpoint or a model folder."), precision, device
+    click.option("--model", type=PATH, metavar="NAME|DIR", help="A hub name, a checkpoint or a model folder."),
+    precision,
+    device,
 )
-vocabulary = click.option("--vocabulary", metavar="FILE", help="Your own tags, one on each line.")
+vocabulary = click.option("--vocabulary", type=PATH, metavar="FILE", help="Your own tags, one on each line.")
 exclude = click.option(
     "--exclude", metavar="PATTERN", multiple=True, help="Leave out files and folders, as in .gitignore: '*.png', old/."
 )
@@ -54,24 +58,35 @@ source = _all(
         "--source", metavar="NAME", help="What to record this machine as, or CROSSLENS_SOURCE. Default: its name."
     ),
 )
+ray = click.option("--ray", metavar="ADDRESS", help="Server: Do the work on this Ray cluster: HOST:6379, or auto.")
 connection = _all(
-    click.option("--api-key", metavar="KEY", help="Server: an encoded API key. Safer in CROSSLENS_API_KEY."),
-    click.option("--user", metavar="NAME", help="Server: a user, or CROSSLENS_USER."),
-    click.option("--password", metavar="TEXT", help="Server: its password. Safer in CROSSLENS_PASSWORD."),
-    click.option("--ca-certs", metavar="FILE", help="Server: its CA's certificate, or CROSSLENS_CA_CERTS."),
-    click.option("--fingerprint", metavar="SHA256", help="Server: its certificate's, or CROSSLENS_FINGERPRINT."),
-    click.option("--cloud-id", metavar="ID", help="Elastic Cloud, or CROSSLENS_CLOUD_ID. The index is then a name."),
+    click.option("--api-key", metavar="KEY", help="Server: An encoded API key. Safer in CROSSLENS_API_KEY."),
+    click.option("--user", metavar="NAME", help="Server: A user, or CROSSLENS_USER."),
+    click.option("--password", metavar="TEXT", help="Server: Its password. Safer in CROSSLENS_PASSWORD."),
+    click.option("--ca-certs", type=PATH, metavar="FILE", help="Server: Its CA's certificate, or CROSSLENS_CA_CERTS."),
+    click.option(
+        "--fingerprint", metavar="SHA256", help="Server: Its certificate's fingerprint, or CROSSLENS_FINGERPRINT."
+    ),
+    click.option(
+        "--cloud-id", metavar="ID", help="Server: On Elastic Cloud, or CROSSLENS_CLOUD_ID. The index is then a name."
+    ),
 )
 settings = _all(
-    click.option("--shards", type=click.IntRange(1), help="Server: primary shards of a new index."),
-    click.option("--replicas", type=click.IntRange(0), help="Server: replicas of a new index."),
+    click.option("--shards", type=click.IntRange(1), help="Server: Primary shards of a new index."),
+    click.option("--replicas", type=click.IntRange(0), help="Server: Replicas of a new index."),
     click.option(
-        "--quantization", type=click.Choice(["none", "int8", "int4", "bbq"]), help="Server: of a new index's vectors."
+        "--quantization",
+        type=click.Choice(["none", "int8", "int4", "bbq"]),
+        help="Server: Compression of a new index's vectors.",
     ),
-    click.option("--thumbnail-url", metavar="TEMPLATE", help="Server: store https://cdn/{name} for a thumbnail."),
+    click.option("--thumbnail-url", metavar="TEMPLATE", help="Server: Store https://cdn/{name} for a thumbnail."),
 )
 target = click.option(
-    "--index", "target", metavar="TARGET", help="A folder or http(s)://host:9200/name. Or set CROSSLENS_INDEX."
+    "--index",
+    "target",
+    type=PATH,
+    metavar="TARGET",
+    help="A folder or http(s)://host:9200/name, or CROSSLENS_INDEX. Default: one in your data folder.",
 )
 
 
@@ -80,6 +95,9 @@ def with_index(command: Command) -> Command:
 
     @wraps(command)
     def run(target: str | None, **given: Any) -> None:
+        from crosslens.index import Index
+        from crosslens.store.server.options import ServerOptions
+
         own = {name: given.pop(name) for name in ("model", "precision", "vocabulary") if name in given}
         server = {name: given.pop(name) for name in ServerOptions.__annotations__ if name in given}
         with Index(target, **own, **server) as index:
@@ -93,6 +111,8 @@ def with_filters(command: Command) -> Command:
 
     @wraps(command)
     def run(*arguments: Any, **given: Any) -> None:
+        from crosslens.query.filters import Filters, parse_where
+
         filters = {name: given.pop(name) for name in Filters.__annotations__}
         command(
             *arguments,
@@ -101,18 +121,20 @@ def with_filters(command: Command) -> Command:
         )
 
     return _all(
-        click.option("--folder", metavar="DIR", multiple=True, help="Only images under this folder."),
+        click.option("--folder", type=PATH, metavar="DIR", multiple=True, help="Only images under this folder."),
         click.option("--since", metavar="DATE", help="Only those taken in or after 2024, 2024-06 or 2024-06-30."),
         click.option("--until", metavar="DATE", help="Only those taken in or before it."),
         click.option("--tag", metavar="WORD", multiple=True, help="Only those with this tag."),
         click.option("--topic", metavar="NAME", multiple=True, help="Only those of this topic."),
         click.option("--where", metavar="FIELD=VALUE", multiple=True, help="Only where a field is =, >= or <= this."),
-        click.option("--filter", metavar="JSON|@FILE", help="Server: any Query DSL filter."),
+        click.option("--filter", metavar="JSON|@FILE", help="Server: Any Query DSL filter."),
     )(run)
 
 
 def _dsl(text: str | None) -> Any:
+    from crosslens.tables import read_text
+
     try:
-        return text and json.loads(read_text(Path(text[1:])) if text.startswith("@") else text)
+        return text and json.loads(read_text(text[1:]) if text.startswith("@") else text)
     except (ValueError, RecursionError) as error:
         raise InputError(f'--filter isn\'t JSON ({reason(error)}). Write it as {{"term": {{"sku": "A1"}}}}.') from error

@@ -1,14 +1,17 @@
 """Printing: results on stdout, everything else on stderr."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from crosslens.ingest.items import Report
+if TYPE_CHECKING:
+    from crosslens.ingest.items import Report
+
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -29,7 +32,11 @@ def note(text: str) -> None:
 
 def json_lines(rows: Iterable[Any]) -> None:
     for row in rows:
-        click.echo(json.dumps(asdict(row) if is_dataclass(row) and not isinstance(row, type) else row))
+        click.echo(json.dumps(row, default=vars))
+
+
+def result(row: Any, text: str, as_json: bool) -> None:
+    json_lines([row]) if as_json else click.echo(printable(text))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -47,7 +54,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def summary(report: Report) -> str:
-    counts = asdict(report) | {"skipped": len(report.skipped)}
+    counts = vars(report) | {"skipped": len(report.skipped)}
     return (", ".join(f"{count} {what}" for what, count in counts.items() if count) or "No images found") + "."
 
 
@@ -62,7 +69,7 @@ def print_report(report: Report, as_json: bool) -> None:
 def print_reports(reports: Iterable[Report], as_json: bool) -> None:
     """Of work without end: only those that tell of a change."""
     for report in reports:
-        if report.added or report.updated or report.moved or report.removed or report.skipped:
+        if report.has_changes or report.skipped:
             print_report(report, as_json)
 
 

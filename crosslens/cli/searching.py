@@ -1,33 +1,37 @@
 """`search`, `describe` and `illustrate`."""
 
+from __future__ import annotations
+
 import os
 import sys
 from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from crosslens.cli import options, output
+from crosslens.cli.commands import command
 from crosslens.errors import InputError
-from crosslens.index import Index
 from crosslens.progress import on_terminal
-from crosslens.query.counts import count_labels
-from crosslens.query.explanation import Concept
-from crosslens.query.filters import conditions
-from crosslens.query.ranking import WINDOW, Hit, Page
-from crosslens.query.vector import check_query, query_vector
-from crosslens.store.protocol import Counts
-from crosslens.tables import read_text
+
+if TYPE_CHECKING:
+    from crosslens.index import Index
+    from crosslens.query.explanation import Concept
+    from crosslens.query.ranking import Hit
+    from crosslens.store.protocol import Counts
 
 
-@click.command()
+@command(
+    "search",
+    '"a dog in the snow" ~/Pictures',
+    '"a beach" --not people --since 2023 -k 20',
+    '--image dog.jpg "at night" --json',
+)
 @click.argument("text", required=False)
-@click.argument("folders", nargs=-1, metavar="[FOLDER]...")
+@click.argument("folders", nargs=-1, type=options.PATH, metavar="[FOLDER]...")
 @click.option("-k", type=int, help="How many results. Default: 10, or 1000 with --counts.")
 @click.option("--offset", default=0, help="How many to pass over first, for the next page.")
-@click.option("--image", metavar="FILE", help="Search by this example, with or without TEXT.")
+@click.option("--image", type=options.PATH, metavar="FILE", help="Search by this example, with or without TEXT.")
 @click.option("--not", "exclude", metavar="TEXT", multiple=True, help="Steer away from this.")
 @click.option("--like", metavar="ID", help="Search by this indexed image, with or without TEXT.")
 @click.option("--exclude", "patterns", metavar="PATTERN", multiple=True, help="Files of FOLDER not to index.")
@@ -41,10 +45,10 @@ from crosslens.tables import read_text
 @click.option("-0", "--null", "form", flag_value="null", help="Print paths that end in NUL, for xargs -0.")
 @click.option("--counts", is_flag=True, help="Print how often each tag and topic occurs among the results.")
 @click.option("--explain", is_flag=True, help="Show the concepts that the query and each result share.")
-@click.option("--kibana", metavar="URL", help="Print a link that opens the results in Discover.")
+@click.option("--kibana", metavar="URL", help="Server: Print a link that opens the results in Discover.")
 @options.model
 @options.with_index
-@click.option("--num-candidates", type=int, help="Server: how widely each shard searches. Default: 1000.")
+@click.option("--num-candidates", type=int, help="Server: How widely each shard searches. Default: 1000.")
 def search(
     index: Index,
     text: str | None,
@@ -61,6 +65,10 @@ def search(
     **query: Any,
 ) -> None:
     """Find the images that TEXT describes. With a FOLDER, index what is new there first, and search only it."""
+    from crosslens.query.counts import count_labels
+    from crosslens.query.ranking import WINDOW, Page
+    from crosslens.query.vector import check_query
+
     if query["image"] and text and os.path.isdir(text):  # search --image FILE FOLDER
         folders, text = (text, *folders), None
     check_query(text, query["like"] or query["image"])
@@ -74,7 +82,7 @@ def search(
         from crosslens.query.kibana import discover_link
 
         link = discover_link(kibana, server.index, [hit.id for hit in hits])
-        output.json_lines([{"url": link}]) if as_json else click.echo(link)
+        output.result({"url": link}, link, as_json)
     elif counts:
         _print_counts(count_labels(hits), as_json)
     elif explain and hits:
@@ -96,8 +104,12 @@ def _catch_up(
     filters: Any,
 ) -> None:
     """Index the folders, having first refused whatever would make the search fail after all that work."""
+    from crosslens.ingest.objects import is_remote
+    from crosslens.query.filters import conditions
+    from crosslens.query.vector import query_vector
+
     for folder in folders:
-        if not os.path.isdir(os.path.expanduser(folder)):
+        if not (os.path.isdir(os.path.expanduser(folder)) or is_remote(folder)):
             raise InputError(
                 f"There is no folder {folder!r}. Check the path, and put a query of several words in quotes."
             )
@@ -111,7 +123,7 @@ def _catch_up(
     output.note_skipped(report)
     if not (report.added or report.updated or report.moved or report.unchanged):
         raise InputError(f"There are no readable images in {', '.join(folders)}. Give a folder with photos in it.")
-    if report.added or report.updated or report.moved or report.removed:
+    if report.has_changes:
         output.note(output.summary(report))
 
 
@@ -137,7 +149,7 @@ def _print_explained(hits: list[Hit], shared: list[list[Concept]], as_json: bool
 
     for hit, concepts in zip(hits, shared, strict=True):
         if as_json:
-            output.json_lines([asdict(hit) | {"concepts": list(map(asdict, concepts))}])
+            output.json_lines([vars(hit) | {"concepts": concepts}])
             continue
         click.secho(
             output.printable(f"{hit.score:.3f}  {_short(hit.path or hit.id)}{'  (exact)' * hit.exact}"), bold=True
@@ -161,21 +173,28 @@ def _print_counts(counts: Counts, as_json: bool) -> None:
         output.table(("images", heading), [(count, name) for name, count in list(counted.items())[:20]])
 
 
-@click.command()
-@click.argument("image")
-@click.option("--texts", metavar="FILE", help="The texts to rank, one on each line. Default: the index's captions.")
+@command("describe", "dog.jpg --texts captions.txt")
+@click.argument("image", type=options.PATH)
+@click.option(
+    "--texts",
+    type=options.PATH,
+    metavar="FILE",
+    help="The texts to rank, one on each line. Default: the index's captions.",
+)
 @click.option("-k", default=5, help="How many texts. Default: 5.")
 @options.as_json
 @options.model
 @options.with_index
 def describe(index: Index, image: str, texts: str | None, k: int, as_json: bool) -> None:
     """Find the texts that describe IMAGE best."""
-    found = index.describe(image, k, read_text(Path(texts)).splitlines() if texts else None)
+    from crosslens.tables import read_text
+
+    found = index.describe(image, k, read_text(texts).splitlines() if texts else None)
     output.json_lines(found) if as_json else output.table(("score", "text"), [(d.score, d.text) for d in found])
 
 
-@click.command()
-@click.argument("file")
+@command("illustrate", "article.txt -k 3")
+@click.argument("file", type=options.PATH)
 @click.option("-k", default=5, help="The most images to pick. Default: 5.")
 @options.with_filters
 @options.as_json
@@ -183,11 +202,13 @@ def describe(index: Index, image: str, texts: str | None, k: int, as_json: bool)
 @options.with_index
 def illustrate(index: Index, file: str, k: int, filters: dict[str, Any], as_json: bool) -> None:
     """Pick an image for each main topic of the text in FILE. With -, the text is read from stdin."""
-    text = sys.stdin.read() if file == "-" else read_text(Path(file))
+    from crosslens.tables import read_text
+
+    text = sys.stdin.read() if file == "-" else read_text(file)
     found = index.illustrate(text, k, **filters)
     if as_json:
         output.json_lines(
-            asdict(each.hit) | {n: getattr(each, n) for n in ("topic", "weight", "passage")} for each in found
+            vars(each.hit) | {n: getattr(each, n) for n in ("topic", "weight", "passage")} for each in found
         )
     else:
         rows = [(each.weight, each.topic, _short(each.hit.path or each.hit.id), each.passage[:70]) for each in found]

@@ -1,34 +1,39 @@
 """`serve` and `watch`."""
 
+from __future__ import annotations
+
 import signal
-import socket
 import threading
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from crosslens.cli import options, output
+from crosslens.cli.commands import command
 from crosslens.errors import CrosslensError, InputError, reason
-from crosslens.index import Index
-from crosslens.ingest.items import Report
+
+if TYPE_CHECKING:
+    from crosslens.index import Index
+    from crosslens.ingest.items import Report
 
 
-@click.command()
-@click.argument("folders", nargs=-1, metavar="[FOLDER]...")
+@command("serve", "~/Pictures", "--index https://es:9200/photos --kibana https://kibana:5601")
+@click.argument("folders", nargs=-1, type=options.PATH, metavar="[FOLDER]...")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, help="Default: 8000. 0 takes any free one.")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="To listen on. Any but loopback needs a token.")
 @click.option("--token", envvar="CROSSLENS_TOKEN", help="May search and upload. Safer in CROSSLENS_TOKEN.")
 @click.option("--read-token", envvar="CROSSLENS_READ_TOKEN", help="May only search. Safer in CROSSLENS_READ_TOKEN.")
 @click.option("--allow-host", "allowed_hosts", metavar="NAME", multiple=True, help="A proxy's public name for it.")
-@click.option("--uploads", type=Path, metavar="DIR", help="Where uploads are kept. Default: with the index.")
-@click.option("--kibana", metavar="URL", help="Offer to open results in this Kibana's Discover.")
+@click.option("--uploads", type=options.PATH, metavar="DIR", help="Where uploads are kept. Default: with the index.")
+@click.option("--kibana", metavar="URL", help="Server: Offer to open results in this Kibana's Discover.")
 @options.exclude
 @options.model
 @options.with_index
 def serve(index: Index, folders: tuple[str, ...], port: int, exclude: tuple[str, ...], **given: Any) -> None:
     """Serve the search page and the HTTP API. With a FOLDER, index and watch it too."""
+    import socket
+
     import uvicorn
 
     from crosslens.web.app import create_app
@@ -67,8 +72,8 @@ def _watch_beside(reports: Iterator[Report]) -> None:
         output.note(f"No longer watching: {error}")
 
 
-@click.command()
-@click.argument("folders", nargs=-1, required=True, metavar="FOLDER...")
+@command("watch", "uploads --index https://es:9200/photos")
+@click.argument("folders", nargs=-1, required=True, type=options.PATH, metavar="FOLDER...")
 @options.exclude
 @options.source
 @click.option("--rescan", type=click.FloatRange(1), default=300.0, help="Seconds between full listings. Default: 300.")

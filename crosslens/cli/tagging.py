@@ -1,24 +1,27 @@
 """`tag`, `topics` and `apply`."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
-from dataclasses import asdict
-from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 from crosslens.cli import options, output
+from crosslens.cli.commands import command
 from crosslens.errors import ImageError, InputError
-from crosslens.index import Index
-from crosslens.model.listing import image_files
-from crosslens.parallel import parallel_map
+
+if TYPE_CHECKING:
+    from crosslens.index import Index
 
 
-@click.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@command("tag", "dog.jpg", "~/Pictures -k 10 --json")
+@click.argument("files", nargs=-1, required=True, type=options.PATH, metavar="FILE...")
 @click.option("-k", type=int, help="Exactly this many tags. Default: the confident ones.")
-@click.option("--expand", metavar="VECTORS", help="Add each tag's neighbours in these word2vec vectors.")
+@click.option(
+    "--expand", type=options.PATH, metavar="VECTORS", help="Add each tag's neighbours in these word2vec vectors."
+)
 @options.as_json
 @options.model
 @options.vocabulary
@@ -28,24 +31,24 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
 
     The tagger is that of --model or --vocabulary, or else the index's, or else the built-in one.
     """
+    from crosslens.parallel import parallel_map
+
     paths, failed = list(_expanded(files)), 0
-    stored = None if index.binding.is_chosen else index.store.model()
-    model = index.binding.model(stored)
-    tagger = (stored and index.binding.tagger()) or model.tagger
+    encoder, tagger = index.binding.for_tags()
     tagger.check_count(k)
     expander = None
     if expand:
         from crosslens.exporter.taggers.expansion import Expander
 
-        expander = Expander(Path(expand), tagger.words)
+        expander = Expander(expand, tagger.words)
 
     def embed(path: str) -> Any:
         try:
-            return model.encoder.embed_image(path, alone=len(paths) == 1)
+            return encoder.embed_image(path, alone=len(paths) == 1)
         except ImageError as error:
             return error
 
-    for path, features in zip(paths, parallel_map(embed, paths), strict=True):
+    for path, features in zip(paths, parallel_map(embed, paths, encoder.streams), strict=True):
         if isinstance(features, ImageError):
             output.note(str(features))
             failed += 1
@@ -53,7 +56,7 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
         (found,) = tagger.tag(features[None], k)
         related = {"related": expander.related([each.word for each in found.tags])} if expander else {}
         if as_json:
-            output.json_lines([{"path": os.path.abspath(path), **asdict(found), **related}])
+            output.json_lines([{"path": os.path.abspath(path), **vars(found), **related}])
         else:
             words = ", ".join(each.word for each in found.tags) or "(nothing sure; try -k 5)"
             extras = [
@@ -66,6 +69,8 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
 
 
 def _expanded(paths: tuple[str, ...]) -> Iterator[str]:
+    from crosslens.model.listing import image_files
+
     for path in paths:
         if os.path.isdir(path):
             yield from (file for file, _ in image_files(path, lambda name, why: output.note(f"Skipped {name}: {why}")))
@@ -75,9 +80,9 @@ def _expanded(paths: tuple[str, ...]) -> Iterator[str]:
             raise InputError(f"There is no file or folder {path!r}. Check the path.")
 
 
-@click.command()
+@command("topics", "--fit", "--csv phi.csv")
 @click.option("--fit", is_flag=True, help="Find topics in the index's images, and write them back.")
-@click.option("--topics", "-k", "count", type=click.IntRange(2), help="How many to find. Default: by the index's size.")
+@click.option("--topics", "count", type=click.IntRange(2), help="How many to find. Default: by the index's size.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Runs with the same seed and images repeat.")
 @click.option("--csv", type=click.File("w", "utf-8"), metavar="FILE", help="Write Φ, as words by topics.")
 @options.as_json
@@ -99,12 +104,19 @@ def topics(index: Index, fit: bool, count: int | None, seed: int, csv: IO[str] |
         output.table(("images", "topic", "words"), [(each.size, each.name, ", ".join(each.words)) for each in found])
 
 
-@click.command()
-@click.argument("folder", required=False, metavar="[MODEL]")
-@click.option("--vocabulary", "words", metavar="FILE", help="Tag with these words, in place of a trained MODEL.")
+@command("apply", "my-model", "--vocabulary words.txt")
+@click.argument("folder", required=False, type=options.PATH, metavar="[MODEL]")
+@click.option(
+    "--vocabulary",
+    "words",
+    type=options.PATH,
+    metavar="FILE",
+    help="Tag with these words, in place of a trained MODEL.",
+)
 @click.option("--built-in", is_flag=True, help="Go back to no training, and the built-in tags.")
 @click.option("--reembed", is_flag=True, help="Migrate to a MODEL with another encoder, by reading every image again.")
 @options.as_json
+@options.device
 @options.with_index
 def apply(index: Index, folder: str | None, words: str | None, built_in: bool, reembed: bool, as_json: bool) -> None:
     """Give the index MODEL's search and tags, from its stored features. Searches go on meanwhile."""
@@ -112,6 +124,4 @@ def apply(index: Index, folder: str | None, words: str | None, built_in: bool, r
         raise InputError("Give one of a MODEL folder, --vocabulary FILE and --built-in.")
     index.apply(folder, vocabulary=words, reembed=reembed)
     state = index.status()
-    output.json_lines([state]) if as_json else click.echo(
-        f"{state['images']} images now use {folder or state['tagger']}."
-    )
+    output.result(state, f"{state['images']} images now use {folder or 'the ' + state['tagger']}.", as_json)

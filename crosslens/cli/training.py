@@ -1,21 +1,33 @@
 """`train`, `eval` and `export`."""
 
+from __future__ import annotations
+
 import os
 from typing import Any
 
 import click
 
 from crosslens.cli import options, output
+from crosslens.cli.commands import command
 
-_image_encoder = click.option("--image-encoder", metavar="NAME|DIR", help="A timm network, such as resnet50 or vgg16.")
+_image_encoder = click.option(
+    "--image-encoder", type=options.PATH, metavar="NAME|DIR", help="A timm network, such as resnet50 or vgg16."
+)
 _text_encoder = click.option(
-    "--text-encoder", metavar="NAME|FILE", help="tfidf, word2vec, fasttext, a file of word vectors, or a BERT."
+    "--text-encoder",
+    type=options.PATH,
+    metavar="NAME|FILE",
+    help="tfidf, word2vec, fasttext, a file of word vectors, or a BERT.",
 )
 
 
-@click.command()
-@click.argument("data")
-@click.option("--out", required=True, metavar="DIR", help="The model folder to write.")
+@command(
+    "train",
+    "labelled --out my-model",
+    "captions.csv --recipe cmscr --image-encoder resnet50 --text-encoder word2vec --out my-model",
+)
+@click.argument("data", type=options.PATH)
+@click.option("--out", required=True, type=options.PATH, metavar="DIR", help="The model folder to write.")
 @click.option(
     "--recipe",
     type=click.Choice(["auto", "artm", "cmscr", "stacking", "cca", "dcca"]),
@@ -35,7 +47,7 @@ _text_encoder = click.option(
 @click.option("--sparse-phi", type=float, help="How hard to thin each topic's words, below 1. Under 0 smooths.")
 @click.option("--sparse-theta", type=float, help="How hard to thin each image's topics, below 1. Under 0 smooths.")
 @click.option("--decorrelate", type=float, help="How hard to keep topics from sharing words, below 1.")
-@click.option("--stop-words", metavar="FILE", help="More words to leave out, one on each line.")
+@click.option("--stop-words", type=options.PATH, metavar="FILE", help="More words to leave out, one on each line.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Runs with the same seed and data repeat.")
 @options.as_json
 @options.model
@@ -60,9 +72,14 @@ def train(data: str, out: str, as_json: bool, **arguments: Any) -> None:
     output.note(f"Use it with: crosslens {'eval DATA --model' if data.lower().endswith('.npz') else 'apply'} {out}")
 
 
-@click.command("eval")
-@click.argument("data")
-@click.option("--words", metavar="FILE", help="A table of each image's true tags. Default: its captions' lemmas.")
+@command("eval", "held-out --model my-model")
+@click.argument("data", type=options.PATH)
+@click.option(
+    "--words",
+    type=options.PATH,
+    metavar="FILE",
+    help="A table of each image's true tags. Default: its captions' lemmas.",
+)
 @click.option("--only", type=click.Choice(["search", "tags"]), help="Measure just one of the two.")
 @options.as_json
 @options.model
@@ -83,18 +100,22 @@ def eval_(data: str, as_json: bool, **arguments: Any) -> None:
         _print_scores("", {name: row})
 
 
-@click.command()
-@click.argument("out", metavar="DIR")
-@click.option("--model", metavar="NAME|DIR", help="A hub name, a checkpoint or a trained model.")
+@command("export", "siglip", "tables --model my-model")
+@click.argument("out", type=options.PATH, metavar="DIR")
+@click.option("--model", type=options.PATH, metavar="NAME|DIR", help="A hub name, a checkpoint or a trained model.")
 @_image_encoder
 @_text_encoder
-@click.option("--data", metavar="DATA", help="Captions for the text encoder to learn from.")
-def export(out: str, **arguments: Any) -> None:
-    """Write an encoder to DIR, for a machine without a network or torch; or a trained model's Φ and Θ as CSV."""
+@click.option("--data", type=options.PATH, metavar="DATA", help="Captions for the text encoder to learn from.")
+@options.as_json
+def export(out: str, as_json: bool, **arguments: Any) -> None:
+    """Write an encoder to DIR, for a machine without a network or torch.
+
+    Of a trained model, it writes the topic tables Φ and Θ as CSV.
+    """
     from crosslens.training import export
 
     for file in export(out, **arguments):
-        click.echo(output.printable(str(file)))
+        output.result({"path": str(file)}, str(file), as_json)
 
 
 def _print_scores(heading: str, rows: dict[str, dict[str, Any]]) -> None:

@@ -5,19 +5,21 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from crosslens.errors import ImageError
 from crosslens.ingest.items import Item
+from crosslens.ingest.objects import StoredObject
 from crosslens.model.encoder import Encoder
-from crosslens.parallel import cores, workers
+from crosslens.parallel import cores, parallel_map, workers
 from crosslens.store.conditions import Among
 from crosslens.store.protocol import Store
 from crosslens.store.record import Record
 
 _CONTENT = ("sha256", "size", "width", "height", "taken", "thumbnail", "features")
-_CHUNK_BYTES = 64 * 2**20
+_BYTES_FOR_A_CORE = 16 * 2**20  # in a chunk
 _REMEMBERED = 2048  # contents of this run, which a server may not show to a search yet
 
 Embedded = tuple[Item, Record | ImageError]
@@ -31,28 +33,38 @@ def embed_items(items: Iterable[Item], encoder: Encoder, store: Store) -> Iterat
     """
     recent: OrderedDict[str, Future[Record]] = OrderedDict()
     running: list[tuple[Item, Future[Record]]] = []
-    with workers() as pool:
-        for chunk in _chunks(items):
+    with workers(encoder.streams) as pool:
+        for chunk in _chunks(items, max(32, 4 * encoder.streams)):
             finishing, running = running, _start(chunk, pool, encoder, store, recent)
             del chunk
             yield from (_finish(*each) for each in finishing)
         yield from (_finish(*each) for each in running)
 
 
-def _chunks(items: Iterable[Item]) -> Iterator[list[tuple[Item, bytes | ImageError]]]:
+def _chunks(items: Iterable[Item], most: int) -> Iterator[list[tuple[Item, bytes | ImageError]]]:
     chunk: list[tuple[Item, bytes | ImageError]] = []
-    size, most = 0, max(32, 4 * cores())
-    for item in items:
-        try:
-            chunk.append((item, content := item.read()))
-            size += len(content)
-        except ImageError as error:
-            chunk.append((item, error))
-        if len(chunk) >= most or size >= _CHUNK_BYTES:
+    size, most_bytes = 0, max(4, cores()) * _BYTES_FOR_A_CORE
+    for item, content in _contents(items):
+        chunk.append((item, content))
+        size += len(content) if isinstance(content, bytes) else 0
+        if len(chunk) >= most or size >= most_bytes:
             yield chunk
             chunk, size = [], 0
     if chunk:
         yield chunk
+
+
+def _contents(items: Iterable[Item]) -> Iterator[tuple[Item, bytes | ImageError]]:
+    """Objects are fetched several at a time, since each takes a round trip."""
+
+    def read(item: Item) -> tuple[Item, bytes | ImageError]:
+        try:
+            return item, item.read()
+        except ImageError as error:
+            return item, error
+
+    for are_remote, run in groupby(items, lambda item: isinstance(item.image, StoredObject)):
+        yield from parallel_map(read, run, 4 * min(cores(), 8)) if are_remote else map(read, run)  # noqa: B031
 
 
 def _start(

@@ -4,13 +4,15 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from crosslens.errors import ImageError, UnreachableError
+from crosslens.errors import ImageError, PassingError, UnreachableError
 from crosslens.ingest.embedding import Embedded, embed_items
 from crosslens.ingest.items import Item, Report, Skipped
-from crosslens.ingest.references import PassingError, References, is_url, shown_path
+from crosslens.ingest.objects import is_remote
+from crosslens.ingest.references import References, shown_path
 from crosslens.ingest.writer import Writer
 from crosslens.model.encoder import Encoder
 from crosslens.parallel import parallel_map
@@ -18,6 +20,7 @@ from crosslens.progress import progress
 from crosslens.store.protocol import batches
 from crosslens.store.server import shared
 from crosslens.store.server.batch import OVERTAKEN
+from crosslens.store.server.connection import Json
 from crosslens.store.server.shared import Document, Failure
 from crosslens.store.server.store import ServerStore
 
@@ -26,20 +29,30 @@ _ASK_HOSTS_EVERY = 3600  # seconds between requests for whether the image at a k
 _FETCHERS = 8
 
 
+@dataclass(frozen=True)
+class Pass:
+    ask_hosts: bool  # whether the images at known URLs were replaced
+    retry: Literal["none", "due", "passing", "all"]  # of the failures
+
+
+Outcome = tuple[Report, list[str]]  # with the ids whose writes lost to another writer
+Spread = Callable[[References, Iterable[Json], Pass], Iterable[Outcome]]  # has other machines do the `work`
+
+
 class Enricher:
-    def __init__(self, store: ServerStore, encoder: Encoder, writer: Writer, references: References) -> None:
+    def __init__(
+        self, store: ServerStore, encoder: Encoder, writer: Writer, references: References, spread: Spread | None = None
+    ) -> None:
         self._store, self._encoder, self._writer, self._references = store, encoder, writer, references
+        self._spread = spread
 
     def once(self, retry_failed: bool = False) -> Report:
         """Look at every document. Those that were edited while we worked on them get two more tries."""
-        report = Report()
-        overtaken = self._pass(report, everything=True, ask_hosts=True, retry="all" if retry_failed else "passing")
+        report, overtaken = self._pass(True, Pass(True, "all" if retry_failed else "passing"), spread=self._spread)
         for _ in range(2):
             if overtaken:
-                again = Report()
-                overtaken = self._pass(again, everything=True, ask_hosts=False, retry="none")
-                report.added, report.updated = report.added + again.added, report.updated + again.updated
-                report.skipped += again.skipped
+                again, overtaken = self._pass(True, Pass(False, "none"), overtaken)
+                report.include(again)
         report.skipped += [Skipped(id, f"{OVERTAKEN}; the next run will take it") for id in overtaken]
         return report
 
@@ -52,7 +65,7 @@ class Enricher:
             report, start = Report(), time.monotonic()
             everything, ask_hosts = start >= next_look, start >= max(next_look, next_ask)
             try:
-                self._pass(report, everything, ask_hosts, retry="due")
+                report, _ = self._pass(everything, Pass(ask_hosts, "due"))
             except UnreachableError as error:
                 logging.getLogger("crosslens").warning("%s Trying again.", error)
             if everything:  # the time that went into embedding isn't that of looking
@@ -62,16 +75,24 @@ class Enricher:
                 next_ask = time.monotonic() + _ASK_HOSTS_EVERY
             yield report
 
-    def _pass(self, report: Report, everything: bool, ask_hosts: bool, retry: str) -> list[str]:
-        """Returns the ids whose writes lost to another writer."""
+    def _pass(self, everything: bool, how: Pass, ids: list[str] | None = None, spread: Spread | None = None) -> Outcome:
         shared.adopt(self._store, self._store.layout.image_field or "", self._writer.model)
         self._store.refresh()
+        report, overtaken, found = Report(), [], shared.find(self._store, everything, ids)
+        for part, lost in spread(self._references, found, how) if spread else [self.work(found, how)]:
+            report.include(part)
+            overtaken += lost
+        self._store.refresh()
+        return report, overtaken
+
+    def work(self, found: Iterable[Json], how: Pass) -> Outcome:
+        report = Report()
         failures: list[Failure] = []
         emptied: list[Document] = []
 
         def items() -> Iterator[Item]:
-            documents = shared.find(self._store, everything)
-            for outcome in parallel_map(lambda each: self._inspect(each, ask_hosts, retry), documents, _FETCHERS):
+            documents = shared.read(self._store, found)
+            for outcome in parallel_map(lambda each: self._inspect(each, how), documents, _FETCHERS):
                 match outcome:
                     case Item():
                         yield outcome
@@ -89,22 +110,21 @@ class Enricher:
             overtaken += self._write(batch, failures, report)
             self._note(failures, emptied, report)
         self._note(failures, emptied, report)
-        self._store.refresh()
-        return overtaken
+        return report, overtaken
 
-    def _inspect(self, document: Document, ask_hosts: bool, retry: str) -> Item | Failure | Document | None:
+    def _inspect(self, document: Document, how: Pass) -> Item | Failure | Document | None:
         """Its image if that is new, a failure, the document itself if it has lost its image, or None to leave it."""
         if (reference := document.image) is None:
             return document if document.version else None
         named = hashlib.sha256(json.dumps(reference).encode()).hexdigest()[:32]
         same_name = (document.version or "").startswith(named)
         due = document.retry_at is not None and (
-            retry == "passing" or (retry == "due" and document.retry_at <= time.time())
+            how.retry == "passing" or (how.retry == "due" and document.retry_at <= time.time())
         )
-        settled = same_name and (document.has_vector or not (due or retry == "all"))
+        settled = same_name and (document.has_vector or not (due or how.retry == "all"))
         if not isinstance(reference, str):
             return None if settled else Failure(document, named, "the field isn't a single text", None)
-        if settled and is_url(reference) and not ask_hosts:
+        if settled and is_remote(reference) and not how.ask_hosts:
             return None
         state = self._references.state(reference := reference.strip())
         version = f"{named} {state or ''}"

@@ -86,3 +86,11 @@ class Report:
     unchanged: int = 0
     removed: int = 0
     skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.added or self.updated or self.moved or self.removed)
+
+    def include(self, other: "Report") -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.errors import InputError
-from crosslens.ingest.folders import Metadata, real_path
+from crosslens.ingest.buckets import Listing
+from crosslens.ingest.folders import real_path
 from crosslens.ingest.items import Skipped
+from crosslens.ingest.syncing import Metadata
 from crosslens.tables import Row, examples, locate, read_table
 
 # A decimal mark, and numbers as they are spelled with it.
@@ -18,8 +20,8 @@ _SPELLINGS = {
 }
 
 
-def read_metadata(file: Path, roots: Sequence[str]) -> tuple[Metadata, list[Skipped]]:
-    """Fields by path, and the rows whose image is neither beside the table nor in one of the folders in `roots`.
+def read_metadata(file: Path, roots: Sequence[str], listings: Sequence[Listing]) -> tuple[Metadata, list[Skipped]]:
+    """Fields by path, and the rows whose image is neither beside the table nor in one of the folders or buckets.
 
     Where several rows give an image different values, such as five captions, the field is the list of them.
     """
@@ -28,10 +30,10 @@ def read_metadata(file: Path, roots: Sequence[str]) -> tuple[Metadata, list[Skip
     found: dict[str, dict[str, list[Any]]] = {}
     missing: dict[str, None] = {}
     for row in rows:
-        if (path := locate(row.image, folders)) is None:
+        if (path := _locate(row.image, folders, listings)) is None:
             missing[row.image] = None
             continue
-        fields = found.setdefault(real_path(path), {})
+        fields = found.setdefault(path, {})
         for name, value in row.cells.items():
             if value not in (values := fields.setdefault(name, [])) and value is not None:
                 values.append(value)
@@ -45,6 +47,11 @@ def read_metadata(file: Path, roots: Sequence[str]) -> tuple[Metadata, list[Skip
         for path, fields in found.items()
     }
     return metadata, [Skipped(image, f"named in {file.name}, but there is no such file") for image in missing]
+
+
+def _locate(image: str, folders: Sequence[str], listings: Sequence[Listing]) -> str | None:
+    url = next(filter(None, (listing.locate(image) for listing in listings)), None)
+    return url or ((path := locate(image, folders)) and real_path(path))
 
 
 def _respell_numbers(rows: list[Row]) -> None:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import takewhile
 
+from crosslens.ingest.items import Item
 from crosslens.store.conditions import Among, Condition, Not, Prefix
 from crosslens.store.protocol import Store, batches
 from crosslens.store.record import Record, file_name
@@ -13,12 +14,17 @@ _READ = ("path", "version", "sha256", "fields")
 
 
 class Moves:
-    def __init__(self, store: Store, source: str, folders: Sequence[str], gone: Sequence[str], removes: bool) -> None:
-        """gone: the ids of files that have left the listed `folders`. removes: whether their records may go."""
-        self._store, self._removes = store, removes
+    def __init__(
+        self, store: Store, source: str, folders: Sequence[str] | None, gone: Sequence[str], removes: bool
+    ) -> None:
+        """gone: the ids of files that have left the listed `folders`. removes: whether their records may go.
+
+        A bucket has no `folders`, and only its listed objects are known to have gone.
+        """
+        self._store, self._removes, self._looks_elsewhere = store, removes, folders is not None
         self._elsewhere: list[Condition] = [
             Among("source", [source]),
-            *(Not(Prefix("path", os.path.join(f, ""))) for f in folders[:100]),
+            *(Not(Prefix("path", os.path.join(f, ""))) for f in (folders or ())[:100]),
         ]
         self._left: dict[str | None, list[Record]] = {}  # by content
         self._listed, self._asked = set(gone), set[str]()
@@ -27,12 +33,19 @@ class Moves:
             for record in store.lookup(ids, _READ).values():
                 self._left.setdefault(record.sha256, []).append(record)
 
+    @cached_property
+    def _sizes(self) -> set[str]:
+        return {_size(old.version) for left in self._left.values() for old in left}
+
+    def may_have_moved(self, item: Item) -> bool:
+        return _size(item.version) in self._sizes
+
     def origins(self, arrived: Sequence[Record]) -> dict[str, Record]:
         """By the id of a new record, the one that it takes over from: the same content, whose file has gone.
 
         Outside the listed folders, and where nothing is removed, the name has to be the same too.
         """
-        hashes = {record.sha256 for record in arrived if record.sha256} - self._asked
+        hashes = {record.sha256 for record in arrived if record.sha256 and self._looks_elsewhere} - self._asked
         self._asked |= hashes
         for old in self._store.scan([Among("sha256", list(hashes)), *self._elsewhere], _READ) if hashes else ():
             if old.id not in self._listed and not os.path.lexists(old.path or ""):
@@ -51,6 +64,10 @@ class Moves:
         if goes := self._removes and not offline_mount(old):
             self.claimed.add(old.id)
         return goes
+
+
+def _size(version: str | None) -> str:
+    return (version or "").partition(":")[0]
 
 
 def _likeness(old: Record, new: Record) -> tuple[int, str]:

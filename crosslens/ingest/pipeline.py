@@ -15,25 +15,44 @@ from crosslens.store.conditions import Among
 from crosslens.store.protocol import Store, batches
 from crosslens.store.record import COLUMNS, Record
 
+Spread = Callable[[list[Item]], Iterable[Report]]  # has other machines write them
+
 _COMMIT_EVERY = 32  # images: what an interruption can cost
 
 
 class Pipeline:
     """One run. `prepare` opens the model and the index for writing, and isn't called until something has changed."""
 
-    def __init__(self, store: Store, prepare: Callable[[], tuple[Encoder, Writer]]) -> None:
+    def __init__(
+        self, store: Store, prepare: Callable[[], tuple[Encoder, Writer]], spread: Spread | None = None
+    ) -> None:
         self.store, self.report = store, Report()
-        self._prepare = prepare
+        self._prepare, self._spread = prepare, spread
 
     def run(self, items: Iterable[Item], total: int | None = None, moves: Moves | None = None) -> None:
+        """Write the items, and make them searchable."""
+        if self._spread and moves:  # the items of a listing, which any worker can open
+            listed = list(items)
+            items = [item for item in listed if moves.may_have_moved(item)]  # these need no embedding
+            if others := [item for item in listed if not moves.may_have_moved(item)]:
+                self._prepare()
+                for report in self._spread(others):
+                    self.report.include(report)
+                self.store.refresh()
+            total = len(items)
+        if self.write(items, total, moves):
+            self.store.refresh()
+
+    def write(self, items: Iterable[Item], total: int | None = None, moves: Moves | None = None) -> bool:
+        """Returns whether any had changed."""
         changed = self._changed(items)
         if (first := next(changed, None)) is None:
-            return
+            return False
         encoder, writer = self._prepare()
         embedded = embed_items(chain([first], changed), encoder, self.store)
         for batch in batches(progress(embedded, "Indexing", "images", total), _COMMIT_EVERY):
             self._commit(batch, writer, moves)
-        self.store.refresh()
+        return True
 
     def _changed(self, items: Iterable[Item]) -> Iterator[Item]:
         """The items that have to be read. Where only the fields differ, they are rewritten here."""
@@ -55,7 +74,7 @@ class Pipeline:
 
     def _rewrite_fields(self, fields: Mapping[str, Mapping[str, object]]) -> None:
         records = self.store.lookup(list(fields), COLUMNS).values()
-        self._write([replace(record, fields=fields[record.id], stamp=None) for record in records], self._prepare()[1])
+        self._upsert([replace(record, fields=fields[record.id], stamp=None) for record in records], self._prepare()[1])
         self.store.refresh()
 
     def _commit(self, batch: list[Embedded], writer: Writer, moves: Moves | None) -> None:
@@ -81,7 +100,7 @@ class Pipeline:
         records = [replace(r, fields={**origins[r.id].fields, **r.fields}) if r.id in origins else r for r in records]
         leaving = {id: old for id, old in origins.items() if moves and moves.claim(old)}
         moved = self._hand_over(records, leaving, writer) if leaving else set()
-        for record in self._write(records, writer):
+        for record in self._upsert(records, writer):
             old, stored[record.id] = stored.get(record.id), record
             if record.id in moved:
                 self.report.moved += 1
@@ -98,7 +117,7 @@ class Pipeline:
         self.store.delete([origins[id].id for id in moved])
         return moved
 
-    def _write(self, records: list[Record], writer: Writer) -> list[Record]:
+    def _upsert(self, records: list[Record], writer: Writer) -> list[Record]:
         refused = writer.upsert(records)
         self.report.skipped += [
             Skipped(each.path or each.id, refused[each.id]) for each in records if each.id in refused

@@ -4,12 +4,14 @@ import base64
 import os
 import re
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import unquote, urljoin
 
 import urllib3
 
-from crosslens.errors import ImageError, InputError, reason
+from crosslens.errors import ImageError, InputError, PassingError, reason
 from crosslens.ingest.folders import file_version
+from crosslens.ingest.objects import StoredObject, fetching, file_system, is_remote, object_version
 from crosslens.model.files import read_file
 
 MOST_DOWNLOAD = 100 * 2**20
@@ -19,10 +21,6 @@ _BASE64 = re.compile(
     r"data:[^,]*;base64,|(?=(/9j/|iVBOR|R0lGOD|UklGR|SUk[qr]|TU0A|Qk|AAAA)[\w+/\s=-]{40,}\Z)", re.ASCII
 )
 _PORTS = {"http": 80, "https": 443}
-
-
-class PassingError(ImageError):
-    """The image may be there on a later try."""
 
 
 def is_inline(reference: str) -> bool:
@@ -42,18 +40,26 @@ class References:
     """A reason never quotes the reference: a signed URL is a secret, and reasons are counted by their text."""
 
     def __init__(self, folders: Sequence[str | os.PathLike[str]], hosts: Sequence[str]) -> None:
-        self._folders = [os.path.realpath(os.path.expanduser(folder)) for folder in folders]
+        self._given = folders, hosts
+        self._buckets = {f"{str(each).rstrip('/')}/": file_system(str(each)) for each in folders if is_remote(each)}
+        self._folders = [os.path.realpath(os.path.expanduser(each)) for each in folders if not is_remote(each)]
         if missing := [folder for folder in self._folders if not os.path.isdir(folder)]:
             raise InputError(f"There is no folder {missing[0]}. Check --allow-folder, and that it is mounted.")
         self._hosts = {endpoint for host in hosts for endpoint in _endpoints(host)}
         retries = urllib3.Retry(2, redirect=False, backoff_factor=0.2, respect_retry_after_header=False)
         self._pool = urllib3.PoolManager(maxsize=16, retries=retries, timeout=urllib3.Timeout(connect=10, read=30))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker gets connections of its own."""
+        return References, self._given
+
     def state(self, reference: str) -> str | None:
         """A text that changes when the image behind the reference does. None where that can't be told."""
         try:
             if is_inline(reference):
                 return None
+            if stored := self._object(reference):
+                return object_version(_details(*stored))
             if not is_url(reference):
                 return file_version(os.stat(self._path(reference)))
             headers = self._request("HEAD", reference).headers
@@ -67,6 +73,8 @@ class References:
                 return base64.urlsafe_b64decode(reference.rpartition(",")[2] + "==")
             except ValueError as error:
                 raise ImageError("the field isn't valid base64") from error
+        if stored := self._object(reference):
+            return StoredObject(*stored, _details(*stored)["size"])()
         if not is_url(reference):
             if not os.path.exists(path := self._path(reference)):
                 raise PassingError("there is no such file")
@@ -82,6 +90,17 @@ class References:
             raise PassingError("the download broke off") from error
         finally:
             reply.close()
+
+    def _object(self, reference: str) -> tuple[Any, str] | None:
+        """The file system and the URL, if it names one. Where no folder is allowed, so does a bare key."""
+        if self._buckets and not self._folders and not is_remote(reference):
+            reference = next(iter(self._buckets)) + reference
+        if not is_remote(reference) or is_url(reference) or reference.startswith("file://"):
+            return None
+        files = next((files for prefix, files in self._buckets.items() if reference.startswith(prefix)), None)
+        if files is None or ".." in re.split(r"[/\\]", reference):  # which some servers and proxies resolve
+            raise ImageError("the URL is neither http(s) nor under a prefix named with --allow-folder")
+        return files, reference
 
     def _path(self, reference: str) -> str:
         """Links and `..` are resolved before the check."""
@@ -115,6 +134,11 @@ class References:
                 raise (PassingError if passing else ImageError)(f"the host answered {reply.status}")
             url = urljoin(url, location)
         raise ImageError("too many redirects")
+
+
+def _details(files: Any, url: str) -> dict[str, Any]:
+    with fetching():
+        return files.info(url)
 
 
 def _endpoints(host: str) -> list[tuple[str, int]]:

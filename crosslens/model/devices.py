@@ -3,7 +3,8 @@
 import io
 import logging
 import os
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -14,12 +15,12 @@ from crosslens.errors import InputError, ModelError, reason
 
 Device = Literal["auto", "cpu", "cuda"]
 
-_CUDA = "CUDAExecutionProvider"
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _TRIAL = '<ir_version: 10, opset_import: ["": 20]> g (float[2, 2] input) => (float[2, 2] y) {y = MatMul(input, input)}'
 _INSTALL = "pip uninstall -y onnxruntime onnxruntime-gpu && pip install 'onnxruntime-gpu[cuda,cudnn]'"
 
 
-def _runtime() -> Any:
+def runtime() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
@@ -27,25 +28,33 @@ def _runtime() -> Any:
 
 
 def open_session(graph: Path | bytes, threads: int = 1, on_gpu: bool = False) -> Any:
-    options = _runtime().SessionOptions()
+    options = runtime().SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if isinstance(graph, bytes):  # which could otherwise name any file of the working folder as its weights
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
-    providers = [_CUDA] * on_gpu + ["CPUExecutionProvider"]
+    providers = [(CUDA, {"use_tf32": "0"})] * on_gpu + [(CPU, {})]  # TF32 would round fp32 products to 10 bits
     try:  # ONNX Runtime's own fallback would print to stdout, and go on without the GPU
-        return _runtime().InferenceSession(graph, options, providers=providers, enable_fallback=False)
+        return runtime().InferenceSession(graph, options, providers=providers, enable_fallback=False)
     except Exception as error:  # ONNX Runtime's exceptions share no base class
         name = graph if isinstance(graph, Path) else "a graph"
         raise ModelError(f"Can't load {name} ({reason(error)}). Copy or build its model again.") from error
 
 
-def run(session: Any, outputs: list[str] | None, tensor: Any) -> Any:
+@contextmanager
+def failures() -> Iterator[None]:
+    """Around the running of a session."""
     try:
-        return session.run(outputs, {"input": tensor})
+        yield
     except Exception as error:
-        raise ModelError(f"A graph of the model failed ({reason(error)}). Copy or build the model again.") from error
+        advice = "Free the GPU, or use --device cpu." if "cuda" in str(error).lower() else "Copy or build it again."
+        raise ModelError(f"A graph of the model failed ({reason(error)}). {advice}") from error
+
+
+def run(session: Any, outputs: list[str] | None, tensor: Any) -> Any:
+    with failures():
+        return session.run(outputs, {"input": tensor})
 
 
 def chosen(device: Device | None) -> Device:
@@ -69,26 +78,22 @@ def uses_gpu(device: Device) -> bool:
 
 
 def _wheels() -> set[str]:
-    return {info.name.partition("-")[0] for info in Path(_runtime().__file__).parents[1].glob("onnxruntime*.dist-info")}
+    return {info.name.partition("-")[0] for info in Path(runtime().__file__).parents[1].glob("onnxruntime*.dist-info")}
 
 
 def _gpu_fault() -> str | None:
     if {"onnxruntime", "onnxruntime_gpu"} <= _wheels():
         return f"onnxruntime and onnxruntime-gpu are both installed, and overwrite each other. Run: {_INSTALL}"
-    if _CUDA not in _runtime().get_available_providers():
+    if CUDA not in runtime().get_available_providers():
         return f"This ONNX Runtime can't use a GPU. Run: {_INSTALL}"
     from onnx import parser
 
     try:
         with redirect_stdout(io.StringIO()):
-            _runtime().preload_dlls()
-        if (
-            _CUDA
-            not in (
-                session := open_session(parser.parse_model(_TRIAL).SerializeToString(), on_gpu=True)
-            ).get_providers()
-        ):
-            raise ModelError("its libraries didn't load")
+            runtime().preload_dlls()
+        session = open_session(parser.parse_model(_TRIAL).SerializeToString(), on_gpu=True)
+        if CUDA not in session.get_providers():
+            raise ModelError("its libraries or the driver didn't load")
         run(session, None, np.eye(2, dtype=np.float32))
     except ModelError as error:
         return f"CUDA can't be used ({reason(error.__cause__ or error)[:300]}). Check nvidia-smi, and run: {_INSTALL}"

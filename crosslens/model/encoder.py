@@ -33,6 +33,10 @@ class TextEncoder(Protocol):
     folder: Path
     precision: Precision
 
+    @property
+    def streams(self) -> int:
+        """How many threads keep it busy."""
+
     def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
         """A unit float32 vector. With `truncate`, a text that is too long or has no known word is no error."""
 
@@ -58,6 +62,10 @@ class Encoder:
     def reads_text(self) -> bool:
         return bool(self.inputs.text_length)
 
+    @property
+    def streams(self) -> int:
+        return self.image_tower.streams
+
     def pixels(self, picture: Picture) -> Array:
         """(size, size, 3) uint8."""
         (width, height), size, box = picture.image.size, self.inputs.image_size, None
@@ -75,7 +83,7 @@ class Encoder:
         return self.embed_picture(load(image, self.decode_size), alone)
 
     def embed_images(self, images: Iterable[ImageLike]) -> Array:
-        return _embed_all(self.embed_image, _listed(images), "images", self.id.dimensions)
+        return _embed_all(self.embed_image, _listed(images), "images", self)
 
     def embed_texts(self, texts: Iterable[str], truncate: bool = False) -> Array:
         return embed_texts(self, texts, truncate)
@@ -103,15 +111,16 @@ def embed_texts(encoder: TextEncoder, texts: Iterable[str], truncate: bool = Fal
     def embed(text: str, alone: bool) -> Array:
         return encoder.embed_text(text, truncate, alone)
 
-    return _embed_all(embed, _listed(texts), "texts", encoder.id.dimensions)
+    return _embed_all(embed, _listed(texts), "texts", encoder)
 
 
-def _embed_all(embed: Callable[[T, bool], Array], inputs: list[T], unit: str, dimensions: int) -> Array:
+def _embed_all(embed: Callable[[T, bool], Array], inputs: list[T], unit: str, encoder: TextEncoder) -> Array:
     if len(inputs) <= 3:  # a query's few parts
         vectors: Iterable[Array] = (embed(each, True) for each in inputs)
     else:
-        vectors = progress(parallel_map(lambda each: embed(each, False), inputs), "Embedding", unit, len(inputs))
-    return np.fromiter(vectors, (np.float32, dimensions), len(inputs))
+        embedded = parallel_map(lambda each: embed(each, False), inputs, encoder.streams)
+        vectors = progress(embedded, "Embedding", unit, len(inputs))
+    return np.fromiter(vectors, (np.float32, encoder.id.dimensions), len(inputs))
 
 
 def _listed(inputs: Iterable[T]) -> list[T]:

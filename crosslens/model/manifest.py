@@ -7,7 +7,7 @@ from pathlib import Path
 from crosslens.errors import ModelError, reason
 from crosslens.identity import EncoderId, HeadId
 
-FORMAT = 2
+FORMAT = 3
 FILE = "manifest.json"
 HEAD, ENCODER = "head", "encoder"  # folders within a trained model
 FINE_TUNED = ", fine-tuned"  # ends the name of an encoder that no hub has

@@ -50,6 +50,11 @@ class Model:
     def encoder(self) -> Encoder:
         return self.find_encoder(self.encoder_id)
 
+    @property
+    def reads_text(self) -> bool:
+        """An untrained CNN doesn't, and so has no tags either."""
+        return bool(self.head) or self.encoder.reads_text
+
     @cached_property
     def text_encoder(self) -> TextEncoder:
         if self.head and (self.head.folder / TEXT_ENCODER).is_dir():

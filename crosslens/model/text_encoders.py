@@ -11,9 +11,11 @@ import numpy as np
 from crosslens.arrays import Array, unit
 from crosslens.errors import InputError, ModelError, reason
 from crosslens.identity import EncoderId
+from crosslens.model.devices import chosen
 from crosslens.model.encoder import TextEncoder
 from crosslens.model.manifest import FORMAT
 from crosslens.model.tower import Precision, Tower
+from crosslens.parallel import cores
 from crosslens.text import words
 
 FILE = "text.json"
@@ -23,6 +25,7 @@ class WordTable:
     """A text is the mean of its words' rows. Stop words have none, and TF-IDF's weights are in the rows."""
 
     precision: Precision = "fp32"
+    streams = 1  # its work is all Python's
 
     def __init__(self, folder: Path, id: EncoderId) -> None:
         self.folder, self.id = folder, id
@@ -50,7 +53,8 @@ class Bert:
 
     def __init__(self, folder: Path, id: EncoderId) -> None:
         self.folder, self.id = folder, id
-        self._tower = Tower(folder, "text", "fp32")
+        self._tower = Tower(folder, "text", "fp32", chosen(None))
+        self.streams = cores()
 
     def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
         tokens = self._tokenizer.encode(text.encode(errors="replace").decode())

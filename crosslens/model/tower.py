@@ -1,9 +1,10 @@
-"""One side of an encoder, image or text, in the fastest form that is right on this processor."""
+"""One side of an encoder, image or text, in the fastest form that is right on this machine."""
 
 import logging
 import threading
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,46 +12,64 @@ import numpy as np
 
 from crosslens.arrays import Array
 from crosslens.errors import ModelError, reason
-from crosslens.model.devices import Device, open_session, run, uses_gpu
+from crosslens.model import devices
+from crosslens.model.batches import BATCH, Batches
+from crosslens.model.devices import Device, open_session, run
+from crosslens.model.half import halved
 from crosslens.parallel import cores
 
 Precision = Literal["int8", "fp32"]
+Embed = Callable[[Array], Array]  # from one input to its unit vector
 
 # Tuned graphs score about 0.99 on their probes; saturated or badly scaled products fall far below.
 AGREEMENT = 0.97
 _MOST_THREADS = 8  # one input is too little work for more
+_GPU = 0  # in the place of a number of threads
+
+
+def takes_batches(session: Any) -> bool:
+    """The fp32 graphs of model format 3 do, except BERT's."""
+    return session.get_inputs()[0].shape[0] == "batch"
 
 
 def embed(session: Any, tensor: Array) -> Array:
-    return run(session, ["vector"], tensor)[0][0]
+    return run(session, ["vector"], tensor[None] if takes_batches(session) else tensor)[0][0]
 
 
-def agrees(session: Any, probes: Iterable[Array], expected: Array, least: float = AGREEMENT) -> bool:
-    """Whether a session gives the fp32 vectors for the probes."""
-    return all(embed(session, probe) @ vector >= least for probe, vector in zip(probes, expected, strict=True))
+def agrees(embed: Embed, probes: Iterable[Array], expected: Array, least: float = AGREEMENT) -> bool:
+    """Whether it gives the fp32 vectors for the probes."""
+    return all(embed(probe) @ vector >= least for probe, vector in zip(probes, expected, strict=True))
 
 
 class Tower:
-    """Embeds one input per call, so that no vector depends on the others in a batch."""
+    """Takes one input per call, from any number of threads. No vector depends on the others in a batch."""
 
-    def __init__(
-        self, folder: Path, side: Literal["image", "text"], precision: Precision, device: Device = "cpu"
-    ) -> None:
+    def __init__(self, folder: Path, side: Literal["image", "text"], precision: Precision, device: Device) -> None:
         self._folder, self._side, self._device = folder, side, device
+        self._is_tuned = precision != "fp32"
         self.precision: Precision = precision if self._graph(precision).exists() else "fp32"
         self._checked, self._running = False, 0
-        self._sessions: dict[int, Any] = {}
+        self._opened: dict[int, Embed] = {}
         self._lock = threading.Lock()
+
+    @property
+    def streams(self) -> int:
+        """The threads that keep it busy. With a GPU, one batch of them waits while the next is prepared."""
+        return cores() + 2 * BATCH * devices.uses_gpu(self._device)
 
     def __call__(self, tensor: Array, alone: bool = False) -> Array:
         """The unit vector. A call that runs `alone` is spread over the cores, unless another is under way."""
+        is_query = alone and self._side == "text" and self._device == "auto"  # answered before CUDA would have started
         with self._lock:
-            threads = min(cores(), _MOST_THREADS) if alone and not (self._running or uses_gpu(self._device)) else 1
-            if threads not in self._sessions:
-                self._sessions[threads] = self._open(threads)
+            if not is_query and devices.uses_gpu(self._device):
+                threads = _GPU
+            else:
+                threads = min(cores(), _MOST_THREADS) if alone and not self._running else 1
+            if threads not in self._opened:
+                self._opened[threads] = self._on_gpu() if threads == _GPU else self._on_cpu(threads)
             self._running += 1
         try:
-            return embed(self._sessions[threads], tensor)
+            return self._opened[threads](tensor)
         finally:
             with self._lock:
                 self._running -= 1
@@ -58,20 +77,39 @@ class Tower:
     def _graph(self, precision: Precision) -> Path:
         return self._folder / f"{self._side}.{precision}.onnx"
 
-    def _open(self, threads: int) -> Any:
-        if uses_gpu(self._device):  # the int8 operators are the CPU's alone
-            return open_session(self._graph("fp32"), threads, on_gpu=True)
-        session = open_session(self._graph(self.precision), threads)
-        if self.precision == "fp32" or self._checked:
-            return session
-        # The folder may have been built on another processor, so every process checks for itself.
+    def _on_cpu(self, threads: int) -> Embed:
+        opened = partial(embed, open_session(self._graph(self.precision), threads))
+        if self.precision == "fp32" or self._checked or self._is_right(opened, "int8"):
+            self._checked = True
+            return opened
+        self.precision = "fp32"
+        return self._on_cpu(threads)
+
+    def _on_gpu(self) -> Embed:
+        """In fp16, since the int8 operators are the CPU's alone."""
+
+        def opened(graph: Path) -> Embed:
+            session = open_session(graph, on_gpu=True)
+            return Batches(session) if takes_batches(session) else partial(embed, session)
+
+        exact = self._graph("fp32")
+        if self._is_tuned and self._probe.exists() and self._is_right(half := opened(halved(exact)), "fp16"):
+            return half
+        return opened(exact)
+
+    @property
+    def _probe(self) -> Path:
+        return self._folder / f"{self._side}.probe.npz"
+
+    def _is_right(self, embed: Embed, precision: str) -> bool:
+        """The folder may have been built on another machine, so every process checks for itself."""
         try:
-            with np.load(self._folder / f"{self._side}.probe.npz") as probe:
-                self._checked = agrees(session, probe["inputs"], probe["vectors"])
+            with np.load(self._probe) as probe:
+                is_right = agrees(embed, probe["inputs"], probe["vectors"])
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise ModelError(f"{self._folder} is damaged ({reason(error)}). Delete it and build it again.") from error
-        if self._checked:
-            return session
-        logging.getLogger("crosslens").warning("The int8 %s graph is wrong on this processor; using fp32.", self._side)
-        self.precision = "fp32"
-        return self._open(threads)
+        if not is_right:
+            logging.getLogger("crosslens").warning(
+                "The %s %s graph is wrong on this machine; using fp32.", precision, self._side
+            )
+        return is_right

@@ -1,22 +1,21 @@
-"""The embedded store's search matrix: a row of int8 for each slot, in a file that is mapped and scanned."""
+"""The embedded store's search matrix: a row of int8 for each slot, in a file that is mapped, and its sketches."""
 
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
-import numkong
 import numpy as np
 
 from crosslens.arrays import Array
-from crosslens.parallel import cores
+from crosslens.store import sketch
+from crosslens.store.sketch import Sketch
 
-_BLOCK = 16384
+_MOST_STALE = 4096  # rows of a block that are scanned before it gets a new sketch
 
 
 class Codes:
-    """Only ever shortlists: scores come from the features in the database, and the file can be rebuilt from them."""
+    """Only ever shortlists: scores come from the features in the database, and the files can be rebuilt from them."""
 
     def __init__(self, file: Path, dimensions: int) -> None:
         self.file, self._dimensions = file, dimensions
@@ -26,58 +25,57 @@ class Codes:
 
     def write(self, slots: Sequence[int], vectors: Array) -> None:
         """On disk when it returns, so the transaction that names these slots may commit."""
+        blocks, rows = np.divmod(slots, sketch.ROWS)
+        for block in set(blocks.tolist()):
+            sketch.mark_stale(self._sketch_file(block), rows[blocks == block])
         self.file.touch()
         with self.file.open("rb+") as file:
-            for slot, row in zip(slots, _int8(vectors), strict=True):
+            for slot, row in zip(slots, int8(vectors), strict=True):
                 file.seek(slot * self._dimensions)
                 file.write(row.tobytes())
             file.flush()
             os.fsync(file.fileno())
 
-    def shortlist(self, vector: Array, slots: Array, count: int) -> Array:
-        """The `count` of the ascending `slots` that are nearest by their codes. Ties go to the lower slot."""
-        if len(slots) <= count:
-            return slots
+    def matrix(self) -> Array:
         status = self.file.stat()
-        matrix = _mapped(self.file, status.st_ino, status.st_size // self._dimensions, self._dimensions)
-        query = _int8(vector[None])
+        return _mapped(self.file, status.st_ino, status.st_size // self._dimensions, self._dimensions)
 
-        def measure(block: Array) -> Array:
-            span = matrix[block[0] : block[-1] + 1]
-            if len(span) > 2 * len(block):  # sparse enough for copying the rows to pay
-                return _distances(query, matrix[block])
-            return _distances(query, span)[block - block[0] if len(span) > len(block) else slice(None)]
+    def sketch(self, block: int) -> Sketch | None:
+        return Sketch.read(self._sketch_file(block))
 
-        blocks = np.array_split(slots, -(-len(slots) // _BLOCK))
-        distances = (
-            np.concatenate(list(_scanners(os.getpid()).map(measure, blocks))) if len(blocks) > 1 else measure(slots)
-        )
-        near = np.flatnonzero(distances <= np.partition(distances, count)[count])
-        return slots[near[np.argsort(distances[near], kind="stable")[:count]]]
+    def outdated(self) -> Iterator[int]:
+        """The blocks that are due for a sketch. A matrix of less than one block is scanned quickly enough."""
+        for block, start in enumerate(range(0, len(self), sketch.ROWS) if len(self) >= sketch.ROWS else ()):
+            fresh = sketch.fresh_rows(self._sketch_file(block))
+            if min(len(self) - start, sketch.ROWS) - fresh > _MOST_STALE:
+                yield block
+
+    def update_sketch(self, block: int) -> None:
+        """Only while no writer runs."""
+        offset = block * sketch.ROWS * self._dimensions
+        if len(rows := np.fromfile(self.file, np.int8, sketch.ROWS * self._dimensions, offset=offset)):
+            whole = len(rows) // self._dimensions * self._dimensions
+            sketch.write_sketch(self._sketch_file(block), rows[:whole].reshape(-1, self._dimensions))
+
+    def owns(self, file: Path) -> bool:
+        return file.name.startswith(f"{self.file.stem}.")
+
+    def _sketch_file(self, block: int) -> Path:
+        return self.file.with_suffix(f".{block}.sketch")
 
 
 def release() -> None:
     """Unmap the matrices, so that their files can go."""
     _mapped.cache_clear()
+    sketch.release()
+
+
+def int8(vectors: Array) -> Array:
+    vectors = np.asarray(vectors, np.float32)
+    return np.round(vectors * (127 / np.abs(vectors).max(1, keepdims=True))).astype(np.int8)
 
 
 @lru_cache(4)
 def _mapped(file: Path, inode: int, rows: int, dimensions: int) -> Array:
     """Kept from query to query, since mapping the pages anew takes as long as scanning them."""
     return np.asarray(np.memmap(file, np.int8, "r", shape=(rows, dimensions)))
-
-
-@cache
-def _scanners(process: int) -> ThreadPoolExecutor:
-    """By process, since threads don't survive a fork."""
-    return ThreadPoolExecutor(cores())
-
-
-def _distances(query: Array, rows: Array) -> Array:
-    return np.asarray(numkong.cdist(query, rows, metric="angular"))[0]
-
-
-def _int8(vectors: Array) -> Array:
-    vectors = np.asarray(vectors, np.float32)
-    codes: Array = np.round(vectors * (127 / np.abs(vectors).max(1, keepdims=True))).astype(np.int8)
-    return codes

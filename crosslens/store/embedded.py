@@ -5,9 +5,9 @@ import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from itertools import filterfalse
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -34,6 +34,8 @@ from crosslens.store.protocol import (
     read_model,
 )
 from crosslens.store.record import LIGHT, TAGS, Record, keywords
+from crosslens.store.shortlist import shortlist
+from crosslens.store.slots import Masks, take_slots
 
 
 class EmbeddedStore:
@@ -45,6 +47,7 @@ class EmbeddedStore:
         self.name = str(folder)
         self._folder = folder
         self._database = Database(folder / "index.sqlite")
+        self._masks = Masks()
         if folder.is_file():
             raise StoreError(f"{folder} is a file, and an index is a folder. Choose another with --index.")
 
@@ -52,7 +55,7 @@ class EmbeddedStore:
     def source(self) -> str:
         """The host's name when the index was made, so that a renamed laptop or a new container is still itself."""
         with self._reading() as db:
-            return _meta(db, "source") if db else platform.node()
+            return sql.meta(db, "source") if db else platform.node()
 
     def model(self) -> ModelId | None:
         with self._reading() as db:
@@ -77,7 +80,7 @@ class EmbeddedStore:
             model = self._model(db)
             key = "head" if model.head and model.head.id == id else "tagger"
             check_model(key == "head" or model.tagger == id, True, self.name)
-            return bytes(_meta(db, key))
+            return bytes(sql.meta(db, key))
 
     def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
         return {record.id: record for record in self.scan([Among("id", ids)], columns)}
@@ -118,17 +121,17 @@ class EmbeddedStore:
 
     def _nearest(self, db: Connection, query: Query, where: Where, columns: Sequence[str]) -> Ranking:
         query.check(model := self._model(db), self.name)
-        if not len(slots := _matching_slots(db, where)):
+        if not (allowed := self._masks.matching(db, where)).any():
             return []
-        if len(codes := self._codes(db)) <= slots[-1]:
+        if allowed[len(codes := self._codes(db)) :].any():
             with self._writing(model):  # rebuilds the matrix
                 pass
         try:
-            shortlist = codes.shortlist(query.vector, slots, 2 * query.k + 100)
+            listed = shortlist(codes, query.vector, allowed, query.k)
         except FileNotFoundError:  # a switch has just replaced the matrix
             check_model(self.model(), model, self.name)
             raise
-        slots, vectors = _vectors(db, model, f"WHERE slot {sql.IN_LIST}", json.dumps(shortlist.tolist()))
+        slots, vectors = _vectors(db, model, f"WHERE slot {sql.IN_LIST}", json.dumps(listed.tolist()))
         best = {int(slots[place]): score for place, score in best_by_cosine(vectors, query.vector, query.k)}
         records = _by_slot(db, list(best), columns)
         return [(records[slot], score) for slot, score in best.items()]
@@ -138,7 +141,7 @@ class EmbeddedStore:
         if not records:
             return {}
         with self._writing(model) as db:
-            slots = _take_slots(db, len(records))
+            slots = take_slots(db, len(records))
             _delete(db, [record.id for record in records])
             self._codes(db).write(slots, np.array([record.searched for record in records], "<f2"))
             insert = f"INSERT INTO images (slot, id, {', '.join(LIGHT)}) VALUES (?, ?{', ?' * len(LIGHT)})"
@@ -160,10 +163,17 @@ class EmbeddedStore:
         if not ids or not self.model():
             return 0
         with self._database.writing() as db:
+            _mark_written(db)
             return _delete(db, ids)
 
     def refresh(self) -> None:
-        """Commits are visible at once."""
+        """Commits are visible at once. This makes them quick to search, holding writers up for a block at a time."""
+        with self._reading() as db:
+            outdated = list(self._codes(db).outdated()) if db else []
+        for block in progress(outdated, "Sketching", "blocks"):
+            with self._database.writing() as db:
+                if block in (codes := self._codes(db)).outdated():
+                    codes.update_sketch(block)
 
     def switch(self, old: ModelId, new: ModelId, parts: Parts, convert: Convert) -> None:
         """One transaction: readers keep the old generation until it commits, and writers wait their turn."""
@@ -172,7 +182,9 @@ class EmbeddedStore:
             if new_vectors := (new.encoder, new.head) != (old.encoder, old.head):
                 db.execute("INSERT OR REPLACE INTO meta VALUES ('codes', ?)", [uuid4().hex[:8]])
             codes = self._codes(db)
-            for slots in batches(progress(_matching_slots(db, ()).tolist(), "Applying", "images"), 1024):
+            for slots in batches(
+                progress(np.flatnonzero(self._masks.matching(db, ())).tolist(), "Applying", "images"), 1024
+            ):
                 records = convert(list(_by_slot(db, slots, CONVERTED).values()))
                 _update_tags(db, records)
                 if new_vectors:
@@ -181,9 +193,10 @@ class EmbeddedStore:
                     db.executemany("UPDATE blobs SET features = ?, vector = ? WHERE slot = ?", rows)
         release()
         with self._database.writing() as db:  # the old matrix, and any that an interrupted switch left
-            for file in set(self._folder.glob("codes*.int8")) - {self._codes(db).file}:
+            for file in filterfalse(self._codes(db).owns, self._folder.glob("codes*.*")):
                 with suppress(OSError):  # Windows, while a search has it mapped
                     file.unlink()
+        self.refresh()
 
     def close(self) -> None:
         release()
@@ -202,7 +215,7 @@ class EmbeddedStore:
         """A transaction under `model`, in which the search matrix is whole even if its file was lost or cut short."""
         with self._database.writing() as db:
             check_model(self._model(db), model, self.name)
-            if json.loads(_meta(db, "model"))["format"] < 2:
+            if json.loads(sql.meta(db, "model"))["format"] < 2:
                 db.execute("ALTER TABLE blobs ADD COLUMN vector BLOB")
                 _set_model(db, model, {})
             codes = self._codes(db)
@@ -210,14 +223,15 @@ class EmbeddedStore:
             for batch in batches((slot for (slot,) in missing), 8192):
                 slots, vectors = _vectors(db, model, "WHERE slot BETWEEN ? AND ?", batch[0], batch[-1])
                 codes.write(slots.tolist(), vectors)
+            _mark_written(db)
             yield db
 
     def _model(self, db: Connection) -> ModelId:
-        return read_model(lambda: json.loads(_meta(db, "model")), self.name)
+        return read_model(lambda: json.loads(sql.meta(db, "model")), self.name)
 
     def _codes(self, db: Connection) -> Codes:
         """Each change of vectors has its own file, so that searches keep the old one until it commits."""
-        name = f"codes-{int(generation, 16):08x}" if (generation := _meta(db, "codes")) else "codes"
+        name = f"codes-{int(generation, 16):08x}" if (generation := sql.meta(db, "codes")) else "codes"
         return Codes(self._folder / f"{name}.int8", self._model(db).dimensions)
 
 
@@ -225,8 +239,8 @@ def _has_tables(db: Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM sqlite_master").fetchone())
 
 
-def _meta(db: Connection, key: str) -> Any:
-    return db.execute("SELECT (SELECT value FROM meta WHERE key = ?)", [key]).fetchone()[0]
+def _mark_written(db: Connection) -> None:
+    db.execute("INSERT OR REPLACE INTO meta VALUES ('state', ?)", [uuid4().hex])
 
 
 def _set_model(db: Connection, model: ModelId, parts: Parts) -> None:
@@ -240,29 +254,6 @@ def _blob(vector: Array | None) -> bytes | None:
     return None if vector is None else vector.astype("<f2").tobytes()
 
 
-def _slot_count(db: Connection) -> int:
-    highest = "SELECT max(ifnull((SELECT max(slot) FROM images), -1), ifnull((SELECT max(slot) FROM free), -1))"
-    return int(db.execute(highest).fetchone()[0]) + 1
-
-
-def _matching_slots(db: Connection, where: Where) -> Array:
-    """Ascending."""
-
-    def listed(query: str, parameters: Sequence[Any] = ()) -> Array:
-        """They come as one string, which is ten times faster than as rows."""
-        (text,) = db.execute(f"SELECT group_concat(slot) FROM ({query})", parameters).fetchone()
-        return np.fromstring(text or "", np.int64, sep=",")
-
-    matches = np.ones(_slot_count(db), bool)
-    for condition in where:
-        parameters, meets = list[Any](), np.zeros_like(matches)
-        meets[listed(sql.slots(condition, parameters), parameters)] = True
-        matches &= meets
-    if not where:
-        matches[listed("SELECT slot FROM free")] = False
-    return np.flatnonzero(matches)
-
-
 def _vectors(db: Connection, model: ModelId, clause: str, *parameters: str | int) -> tuple[Array, Array]:
     select = f"SELECT slot, {'vector' if model.head else 'features'} FROM blobs {clause} ORDER BY slot"
     slots, blobs = zip(*db.execute(select, parameters), strict=True)
@@ -272,13 +263,6 @@ def _vectors(db: Connection, model: ModelId, clause: str, *parameters: str | int
 def _by_slot(db: Connection, slots: list[int], columns: Sequence[str]) -> dict[int, Record]:
     rows = db.execute(f"{sql.select(columns)} WHERE slot {sql.IN_LIST}", [json.dumps(slots)])
     return {row[0]: sql.record(row, columns) for row in rows}
-
-
-def _take_slots(db: Connection, count: int) -> list[int]:
-    end = _slot_count(db)
-    reused = [slot for (slot,) in db.execute("SELECT slot FROM free ORDER BY slot LIMIT ?", [count])]
-    db.execute(f"DELETE FROM free WHERE slot {sql.IN_LIST}", [json.dumps(reused)])
-    return [*reused, *range(end, end + count - len(reused))]
 
 
 def _add_terms(db: Connection, slot: int, record: Record) -> None:

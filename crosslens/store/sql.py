@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,10 @@ _DECODE: dict[str, Callable[[Any], Any]] = {
     "path": lambda text: text and paths.restored(text),
     "features": lambda blob: np.frombuffer(blob, "<f2"),
 }
+
+
+def meta(db: Connection, key: str) -> Any:
+    return db.execute("SELECT (SELECT value FROM meta WHERE key = ?)", [key]).fetchone()[0]
 
 
 def select(columns: Sequence[str]) -> str:

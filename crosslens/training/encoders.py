@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from crosslens.arrays import Array
-from crosslens.catalog import PathLike, built, checkpoint_of, load_model, state_of
+from crosslens.cache import state_of
+from crosslens.catalog import PathLike, built, checkpoint_of, load_model
 from crosslens.errors import InputError, ModelError
 from crosslens.model import manifest, text_encoders
 from crosslens.model.encoder import Encoder, TextEncoder

@@ -11,6 +11,8 @@ from fastapi import Depends, Request
 from crosslens.errors import CrosslensError
 from crosslens.index import Index
 from crosslens.ingest.uploads import Uploads
+from crosslens.model.batches import BATCH
+from crosslens.model.devices import uses_gpu
 from crosslens.model.model import Model
 from crosslens.parallel import cores
 from crosslens.web.lanes import Lane
@@ -22,10 +24,10 @@ _PATIENCE = 5.0  # seconds
 class Service:
     def __init__(self, index: Index, settings: Settings) -> None:
         self.index, self.settings = index, settings
-        self.uploads = Uploads((settings.uploads or _uploads(index)).expanduser().resolve(), index.store, index.add)
+        self.uploads = Uploads(Path(settings.uploads or _uploads(index)).expanduser().resolve(), index.store, index.add)
         if index.store.is_server:  # a caller would rather hear 503 than wait out a restart
             index.server("").connection.patience = _PATIENCE
-        half = max(1, cores() // 2)
+        half = max(1, cores() // 2) + BATCH * uses_gpu(index.binding.device)
         # Whatever embeds an image or many texts waits apart from searches.
         self.searches, self.pictures, self.embeddings = Lane(cores()), Lane(cores()), Lane(half)
         self.lookups, self.writes = Lane(4), Lane(half)
@@ -33,11 +35,11 @@ class Service:
 
     def model(self) -> Model:
         """The index's, or the one that its first upload will give it."""
-        return self.index.current_model() if self.index.store.model() else self.index.binding.model(None)
+        return self.index.binding.current() if self.index.store.model() else self.index.binding.model(None)
 
     def warm_up(self) -> None:
         """Fails on a wrong index or model before the first request does. The tags may take a minute, and follow."""
-        if (model := self.model()).head or model.encoder.reads_text:
+        if (model := self.model()).reads_text:
             model.embed_texts(["a photo"], truncate=True)
         self.writes.pool.submit(self._finish_tags)
 

@@ -22,7 +22,7 @@ class Settings:
     token: str | None = field(default=None, repr=False)
     read_token: str | None = field(default=None, repr=False)
     allowed_hosts: Sequence[str] = ()  # further names under which the server is reached
-    uploads: Path | None = None
+    uploads: str | Path | None = None
     kibana: str | None = None
 
     def __post_init__(self) -> None:

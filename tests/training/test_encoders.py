@@ -82,7 +82,7 @@ def test_labels_on_the_default_encoder_need_no_torch(labelled, label_model, tmp_
 
 
 def test_a_missing_extra_is_named(labelled, tmp_path):
-    assert "'train' extra" in in_base_install("train", labelled / "train", "--out", tmp_path / "model").stderr
+    assert "pip install '.[train]'" in in_base_install("train", labelled / "train", "--out", tmp_path / "model").stderr
 
 
 def test_fine_tuning_makes_another_encoder_which_an_index_can_migrate_to(target, run, labelled, shapes_index, tmp_path):

@@ -41,8 +41,8 @@ def export_bert(checkpoint: Path, name: str, folder: Path) -> None:
     tokenizer.enable_truncation(longest := min(MOST_TOKENS, network.config.max_position_embeddings - 2))
     tokenizer.save(str(folder / "tokenizer.json"))
     texts = [np.array(tokenizer.encode(text).ids) for text in probes.TEXTS[1:6]]
-    shapes = ({0: torch.export.Dim("tokens", min=2, max=longest)},)
-    vectors = write_graph(_Pooled(network.float()), texts, graph := folder / "text.fp32.onnx", shapes)
+    axis = torch.export.Dim("tokens", min=2, max=longest)
+    vectors = write_graph(_Pooled(network.float()), texts, graph := folder / "text.fp32.onnx", texts[0], axis)
     describe(folder, "bert", EncoderId(name, None, _halve(graph), vectors.shape[1]))
 
 

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from crosslens.errors import ModelError, needs_extra, reason
@@ -37,7 +38,9 @@ class Cnn(nn.Module):
         return nn.functional.normalize(self.network(scaled.permute(0, 3, 1, 2)))
 
     def export(self, name: str, revision: str | None, folder: Path) -> None:
-        vectors = write_graph(self, list(probes.images(3, self.inputs.image_size)), folder / "image.fp32.onnx")
+        images = probes.images(3, self.inputs.image_size)
+        vectors = write_graph(self, list(images), folder / "image.fp32.onnx", images, "batch")
+        np.savez(folder / "image.probe.npz", inputs=images[-1:], vectors=vectors[-1:])
         digest = hashlib.sha256()
         for tensor in self.network.state_dict().values():
             digest.update(tensor.contiguous().numpy())

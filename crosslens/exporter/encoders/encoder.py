@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from crosslens.identity import EncoderId
 from crosslens.model.devices import open_session
 from crosslens.model.manifest import Manifest
 from crosslens.model.tokenizer import Tokenizer
-from crosslens.model.tower import agrees
+from crosslens.model.tower import agrees, embed
 from crosslens.parallel import cores
 from crosslens.progress import progress
 
@@ -60,7 +61,7 @@ def _export_tower(checkpoint: Checkpoint, folder: Path, side: str, write: Writer
     np.savez(folder / f"{side}.probe.npz", inputs=inputs[-1:], vectors=vectors[-1:])
     for merged in (True, False):
         write(tuned, checkpoint, calibration, merged)
-        if agrees(open_session(tuned, cores()), inputs[-_HELD_OUT:], vectors[-_HELD_OUT:]):
+        if agrees(partial(embed, open_session(tuned, cores())), inputs[-_HELD_OUT:], vectors[-_HELD_OUT:]):
             break
         for file in folder.glob(f"{tuned.name}*"):
             file.unlink()
@@ -73,7 +74,8 @@ def _calibrate(graph: Path, inputs: Array, side: str) -> tuple[Calibration, Arra
     names = [output.name for output in session.get_outputs()]
     seen: dict[str, list[Array]] = {name: [] for name in names}
     for tensor in progress(inputs, f"Building the {side} encoder, once", "probes"):
-        for name, tokens in zip(names, session.run(names, {"input": tensor}), strict=True):
+        for name, output in zip(names, session.run(names, {"input": tensor[None]}), strict=True):
+            tokens = output.reshape(-1, output.shape[-1])
             seen[name].append(np.stack([tokens.mean(0), tokens.min(0), tokens.max(0)]))
     vectors = np.stack(seen.pop("vector"))[:, 0]
     return {name: Channels.of(*np.stack(rows[:-_HELD_OUT], 1)) for name, rows in seen.items()}, vectors

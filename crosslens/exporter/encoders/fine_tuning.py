@@ -8,6 +8,7 @@ from torch import nn
 
 from crosslens.arrays import Array
 from crosslens.exporter.encoders.cnn import Cnn
+from crosslens.exporter.torch_device import torch_device
 from crosslens.model.encoder import Encoder
 from crosslens.model.images import load
 from crosslens.parallel import parallel_map
@@ -20,8 +21,8 @@ _RATE = 1e-4
 def fine_tune(
     cnn: Cnn, encoder: Encoder, images: Sequence[str], features: Array, labels: Array, epochs: int, seed: int
 ) -> None:
-    """encoder: the same network before tuning, which gave `features`. On a GPU if there is one."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    """encoder: the same network before tuning, which gave `features`."""
+    device = torch_device()
     torch.manual_seed(seed)
     random, x = np.random.default_rng(seed), torch.tensor(features, device=device)
     targets = torch.tensor(labels / np.maximum(labels.sum(1, keepdims=True), 1), dtype=x.dtype, device=device)

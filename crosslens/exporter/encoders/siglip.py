@@ -1,4 +1,4 @@
-"""SigLIP's two towers (Zhai et al. 2023) as ONNX graphs, each from one input to one unit vector."""
+"""SigLIP's two towers (Zhai et al. 2023) as ONNX graphs, from an input to its unit vector."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ Calibration = dict[str, Channels]
 
 
 class _Tower:
-    """With a calibration the blocks are int8. Without, they are fp32, with outputs to read one from."""
+    """With a calibration: int8, for one input. Without: fp32, for a batch, with outputs to calibrate from."""
 
     def __init__(
         self, graph: Graph, checkpoint: Checkpoint, prefix: str, sizes: Sizes, calibration: Calibration | None
@@ -23,6 +23,13 @@ class _Tower:
         self.g, self._checkpoint, self._prefix = graph, checkpoint, prefix
         self.sizes, self._calibration = sizes, calibration
         self.head_width = sizes.width // sizes.heads
+        self.batch = [] if calibration else [0]  # starts a shape for Reshape, where 0 keeps a length
+
+    def swap(self, x: str, rank: int, first: int = 0) -> str:
+        """Exchange the axis `first` of one input's tensor with the next."""
+        order, place = list(range(len(self.batch) + rank)), len(self.batch) + first
+        order[place : place + 2] = place + 1, place
+        return self.g("Transpose", x, perm=order)
 
     def tensor(self, name: str) -> Array:
         return self._checkpoint[f"{self._prefix}.{name}"]
@@ -40,13 +47,13 @@ class _Tower:
         """x after self-attention, and the attention weights. A token of size s counts as s equal keys."""
         g, heads = self.g, self.sizes.heads
         layer = self.linear(*(f"{block}.self_attn.{part}_proj" for part in "qkv"))
-        qkv = g("Reshape", self._project(x, layer, f"{block}.layer_norm1"), [-1, 3 * heads, self.head_width])
-        q, k, v = g.node("Split", (g("Transpose", qkv, perm=[1, 0, 2]),), 3, num_outputs=3)
+        qkv = g("Reshape", self._project(x, layer, f"{block}.layer_norm1"), [*self.batch, 0, 3 * heads, -1])
+        q, k, v = g.node("Split", (self.swap(qkv, 3),), 3, num_outputs=3, axis=-3)
         if only is not None:
-            x, q = g("Gather", x, [only]), g("Gather", q, [only], axis=1)
+            x, q = g("Gather", x, [only], axis=-2), g("Gather", q, [only], axis=-2)
         scores = g("FusedMatMul", q, k, transB=1, alpha=self.head_width**-0.5)
         weights = g("Softmax", g("Add", scores, g("Log", sizes)) if sizes else scores)
-        mixed = g("Reshape", g("Transpose", g("MatMul", weights, v), perm=[1, 0, 2]), [-1, self.sizes.width])
+        mixed = g("Reshape", self.swap(g("MatMul", weights, v), 3), [*self.batch, 0, -1])
         name = f"{block}.self_attn.out_proj"
         return g("Add", x, self._project(mixed, self.linear(name), name, normed=False)), weights
 
@@ -71,16 +78,21 @@ class _Tower:
         return layer.int8_by_token(self.g, x, signed=True) if first else layer.int8(self.g, x)
 
 
+def _graph(shape: list[int], dtype: type, file: Path, calibration: Calibration | None) -> Graph:
+    return Graph([*shape] if calibration else ["batch", *shape], dtype, file)
+
+
 def write_image_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merged: bool) -> None:
     """Input: (size, size, 3) uint8 pixels."""
     size, patch = checkpoint.inputs.image_size, checkpoint.patch_size
     grid = size // patch
-    g = Graph([size, size, 3], np.uint8, file)
+    g = _graph([size, size, 3], np.uint8, file, calibration)
     tower = _Tower(g, checkpoint, "vision_model", checkpoint.vision, calibration)
 
     # The patch convolution is a product with each patch's pixels, and takes in their normalisation.
-    pixels = g("Reshape", g("Slice", "input", [0, 0], [grid * patch] * 2), [grid, patch, grid, patch * 3])
-    patches = g("Reshape", g("Transpose", pixels, perm=[0, 2, 1, 3]), [grid * grid, -1])
+    pixels = g("Slice", "input", [0, 0], [grid * patch] * 2, [-3, -2])
+    pixels = g("Reshape", pixels, [*tower.batch, grid, patch, grid, patch * 3])
+    patches = g("Reshape", tower.swap(pixels, 4, 1), [*tower.batch, grid * grid, -1])
     kernel = tower.tensor("embeddings.patch_embedding.weight").transpose(0, 2, 3, 1) / checkpoint.pixel_std
     bias = tower.tensor("embeddings.patch_embedding.bias") - (kernel * checkpoint.pixel_mean).sum((1, 2, 3))
     embed = Linear(kernel.reshape(len(kernel), -1).T, bias + tower.tensor("embeddings.position_embedding.weight"))
@@ -111,14 +123,14 @@ def _pool(tower: _Tower, x: str, sizes: str | None) -> str:
     query = (wq @ tower.tensor("head.probe").ravel())[:, None] + bq
     scores = g("FusedMatMul", (query @ wk)[:, 0], x, transB=1, alpha=tower.head_width**-0.5)
     weights = g("Softmax", g("Add", scores, g("Log", sizes)) if sizes else scores)
-    values = Linear(wv.transpose(0, 2, 1), bv).exact(g, g("Unsqueeze", g("MatMul", weights, x), [1]))
-    return tower.linear("head.attention.out_proj").exact(g, g("Reshape", values, [1, width]))
+    values = Linear(wv.transpose(0, 2, 1), bv).exact(g, g("Unsqueeze", g("MatMul", weights, x), [-2]))
+    return tower.linear("head.attention.out_proj").exact(g, g("Reshape", values, [-1, width]))
 
 
 def write_text_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merged: bool) -> None:
     """Input: (length, width) rows of the token table."""
     length, pooled, sizes = checkpoint.inputs.text_length, -1, None
-    g = Graph([length, checkpoint.text.width], np.float32, file)
+    g = _graph([length, checkpoint.text.width], np.float32, file, calibration)
     tower = _Tower(g, checkpoint, "text_model", checkpoint.text, calibration)
     x = g("Add", "input", tower.tensor("embeddings.position_embedding.weight"))
     for layer in range(tower.sizes.layers):
@@ -130,5 +142,6 @@ def write_text_tower(file: Path, checkpoint: Checkpoint, calibration: Calibratio
             ones = g("Identity", np.ones((1, length)))
             (x, sizes), pooled = merging.merge(g, x, normed, weights, ones, keep, np.eye(length)[-1]), 0
         x = tower.mlp(x, block)
-    g.output("vector", g("LpNormalization", tower.linear("head").exact(g, tower.norm(x, "final_layer_norm"))))
+    x = g("Reshape", tower.norm(x, "final_layer_norm"), [-1, tower.sizes.width])
+    g.output("vector", g("LpNormalization", tower.linear("head").exact(g, x)))
     file.write_bytes(g.serialize())

@@ -21,6 +21,7 @@ from crosslens.errors import InputError, needs_extra
 from crosslens.exporter.heads.cca import DIMENSIONS, Cca, cca
 from crosslens.exporter.heads.examples import Examples, fold_numbers, split
 from crosslens.exporter.heads.stage import SAME, Space, Stage, linear, operator
+from crosslens.exporter.torch_device import torch_device
 from crosslens.progress import progress
 
 with needs_extra("deep"):
@@ -146,8 +147,8 @@ def inputs(rows: Array) -> Stage:
 
 
 def train(examples: Examples, widths: Sequence[int], linear_first: bool, seed: int) -> Iterator[Any]:
-    """The image's and the text's `Branch`, after every few steps. On a GPU if there is one."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    """The image's and the text's `Branch`, after every few steps."""
+    device = torch_device()
     torch.manual_seed(seed)
     x, y, owners = (torch.as_tensor(each, device=device) for each in (examples.images, examples.texts, examples.owners))
     start = cca(examples.images, examples.texts, examples.owners, widths[0]).directions

@@ -11,14 +11,14 @@ _LEAST_COSINE = 0.6
 
 
 class Expander:
-    def __init__(self, file: Path, tags: Iterable[str]) -> None:
+    def __init__(self, file: str, tags: Iterable[str]) -> None:
         """Only the tagger's `tags` and the built-in ones can be added.
 
         Raw neighbours are often nothing that a picture could show, and sometimes offensive.
         """
         self._allowed = {*tags, *built_in().words}
         self._neighbours = cache(self._nearest)
-        self._vectors = read_word_vectors(file)
+        self._vectors = read_word_vectors(Path(file).expanduser())
 
     def related(self, words: Sequence[str], each: int = 2) -> list[str]:
         """Each word's nearest neighbours that aren't there already."""

@@ -199,7 +199,7 @@ def _opensearch(address: Address) -> Any:
         import opensearchpy
     except ImportError:
         raise StoreError(
-            f"{address.url} isn't Elasticsearch. If it is OpenSearch, install crosslens with its 'opensearch' extra."
+            f"{address.url} isn't Elasticsearch. If it is OpenSearch, run: pip install '.[opensearch]'"
         ) from None
     return opensearchpy.OpenSearch(
         [address.url],

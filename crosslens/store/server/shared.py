@@ -1,7 +1,7 @@
 """The documents of an index that other systems write, as `enrich` sees them."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,27 +70,30 @@ def _may_have(mapping: Json, field: str) -> bool:
     return bool(field_mapping(mapping, field)) or not mapping.get("properties") or "dynamic" in mapping
 
 
-def find(store: ServerStore, everything: bool) -> Iterator[Document]:
-    """Documents with an image and no vector, or `everything` that has an image or had one.
-
-    Only ids are scrolled. The documents are read a few at a time, so they are fresh and take little memory.
-    """
+def find(store: ServerStore, everything: bool, ids: Sequence[str] | None = None) -> Iterator[Json]:
+    """Where the documents with an image and no vector are, or `everything` that has an image or had one."""
     has_image, _ = _has_image(store.layout)
     touched = {"exists": {"field": "crosslens.version"}}
     if everything:
-        query: Json = {"bool": {"should": [has_image, touched]}}
+        wanted: list[Json] = [has_image, touched]
     else:
         due = {"range": {"crosslens.retry_at": {"lte": int(time.time())}}}
-        query = {"bool": {"should": [{"bool": {"filter": has_image, "must_not": touched}}, due]}}
-    field = store.layout.image_field or ""
+        wanted = [{"bool": {"filter": has_image, "must_not": touched}}, due]
+    among = {"match_all": {}} if ids is None else {"ids": {"values": list(ids)}}
+    query = {"bool": {"filter": among, "should": wanted, "minimum_should_match": 1}}
     known = store.layout.mappings
-    hits = (hit for hit in batch.scan(store.connection, store.index, query, False) if hit["_index"] in known)
-    for group in batches(hits, 32):
-        wanted = [
-            {"_index": hit["_index"], "_id": hit["_id"], "_source": [field, *_STATE]}
-            | ({"routing": hit["_routing"]} if "_routing" in hit else {})
-            for hit in group
-        ]
+    for hit in batch.scan(store.connection, store.index, query, False):
+        if hit["_index"] in known:
+            yield {"_index": hit["_index"], "_id": hit["_id"]} | (
+                {"routing": hit["_routing"]} if "_routing" in hit else {}
+            )
+
+
+def read(store: ServerStore, found: Iterable[Json]) -> Iterator[Document]:
+    """A few at a time, so that they are fresh and take little memory."""
+    field = store.layout.image_field or ""
+    for group in batches(found, 32):
+        wanted = [each | {"_source": [field, *_STATE]} for each in group]
         for hit in batch.get(store.connection, store.index, wanted):
             ours = hit["_source"].get("crosslens") or {}
             state = (ours.get("version"), bool(ours.get("encoder")), ours.get("attempts") or 0, ours.get("retry_at"))

@@ -90,6 +90,14 @@ class ServerStore:
         self._writing = True
         self.model()
 
+    def shareable_address(self) -> Address:
+        """For another process to connect by."""
+        if not (address := self.connection.address).url and not address.cloud_id:
+            raise InputError(
+                "Workers can't share this process's client. Give the index as a URL, with its credentials."
+            )
+        return address
+
     def part(self, id: str) -> bytes:
         return get_part(self.connection, id)
 

@@ -1,0 +1,127 @@
+"""The embedded store at 10,000 to a million images: against NumPy and LanceDB, and against itself."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import CROSSLENS, PEER, collection, exact, filled, median_run, parser, recall, row, stopwatch, timed
+
+from crosslens import Index, load_model
+from crosslens.features import text_vectors
+from crosslens.store.conditions import AnyOf, Prefix
+from crosslens.store.protocol import Query
+
+SUBJECTS = "child,bicycle,lake,guitar,crowd,night,horse,kitchen,football,mountain,train,flowers,baby,street,boat"
+OUR_QUERIES = """
+import sys, numpy
+from crosslens import Index
+from crosslens.store.protocol import Query
+store = Index(sys.argv[1]).store
+for query in numpy.load(sys.argv[2]):
+    store.nearest(Query(store.model().encoder, query, 10), [()], ["path"])
+"""
+
+
+def folders(step):
+    """A filter that keeps every `step`th image."""
+    return [f"/photos/{number}/" for number in range(0, 100, step)] if step > 1 else []
+
+
+def ours(index):
+    encoder = index.store.model().encoder
+
+    def search(query, step):
+        where = [AnyOf([Prefix("path", folder) for folder in folders(step)])] if step > 1 else []
+        return [record.id for record, _ in index.store.nearest(Query(encoder, query, 10), [where], ["path"])[0]]
+
+    return search
+
+
+def numpy(vectors):
+    """With each filter's mask made beforehand. A narrow filter copies its rows, which is then quicker."""
+    matrix = vectors.astype(np.float32)
+    kept = {step: np.arange(0, len(matrix), step) for step in (2, 10, 100)}
+
+    def search(query, step):
+        rows = kept.get(step, slice(None))
+        scores = matrix[rows] @ query if step == 100 else (matrix @ query)[rows]
+        return [str(step * best) for best in np.argpartition(-scores, 10)[:10]]
+
+    return search
+
+
+def lance(vectors, folder):
+    import lancedb
+    import pyarrow
+
+    numbers = np.arange(len(vectors))
+    columns = {"id": numbers.astype(str), "folder": [f"/photos/{number % 100}/" for number in numbers]}
+    columns["vector"] = pyarrow.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+    table = lancedb.connect(folder).create_table("images", pyarrow.table(columns), mode="overwrite")
+    table.create_scalar_index("folder")
+    table.create_index("cosine", index_type="IVF_SQ", num_partitions=512)
+
+    def search(query, step):
+        request = table.search(query).distance_type("cosine").nprobes(100).refine_factor(20).limit(10)
+        if step > 1:
+            request = request.where(f"folder IN ({', '.join(map(repr, folders(step)))})", prefilter=True)
+        return [hit["id"] for hit in request.select(["id", "_distance"]).to_list()]
+
+    return search
+
+
+def searching(index, vectors, captions, scratch, with_lance):
+    subjects = text_vectors(SUBJECTS.split(","), load_model().encoder)
+    sides = {"crosslens": ours(index), "NumPy": numpy(vectors)}
+    sides |= {"LanceDB": lance(vectors, scratch / "lance")} if with_lance else {}
+    row("", *(f"{name}: {what}" for name in sides for what in ("first, ms", "median, ms", "recall")))
+    cases = [("Captions", captions, 1), ("Single words", subjects, 1)]
+    for name, queries, step in cases + [(f"A {100 // step}% filter", captions, step) for step in (2, 10, 100)]:
+        truth, cells = exact(vectors, queries, step), []
+        for search in sides.values():
+            cells.append(1000 * stopwatch(search, queries[0], step)[0])
+            cells += recall(lambda query, search=search, step=step: search(query, step), queries, truth)
+        row(name, *cells)
+    np.save(saved := scratch / "queries.npy", captions[:1])
+    np.save(matrix := scratch / "matrix.npy", vectors.astype(np.float32))
+    theirs = timed(*PEER, "numpy", matrix, saved).megabytes
+    for count in (1, len(captions)):
+        np.save(saved, captions[:count])
+        own = timed(sys.executable, "-c", OUR_QUERIES, index.store.name, saved).megabytes
+        row(f"Peak memory after {count} queries, MB", own, theirs)
+
+
+def changing(index, model, scratch):
+    """Seconds for `apply`, and for `topics --fit`."""
+    at = ("--index", shutil.copytree(index.store.name, scratch / "changed"))
+    seconds = [timed(*CROSSLENS, *each, *at).seconds for each in (("topics", "--fit"), ("apply", model))]
+    shutil.rmtree(at[1])
+    return seconds[::-1]
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--keep", type=Path, help="a folder for the indexes, to use them again: 13 GB")
+    options.add_argument("--lance", action="store_true", help="LanceDB too, which takes minutes to build")
+    arguments = options.parse_args()
+    vectors, _, captions = collection(arguments.data, 1_000_000)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        indexes = {count: Index((arguments.keep or scratch) / str(count)) for count in (10_000, 100_000, 1_000_000)}
+        for count, index in indexes.items():
+            if not index.store.model():
+                row(f"Tagging and storing {count:,}, s", stopwatch(filled, index, vectors[:count])[0])
+        searching(indexes[1_000_000], vectors, captions, scratch, arguments.lance)
+        for text in ("a dog in the snow", "dog"):
+            few, many = (
+                median_run(9, *CROSSLENS, "search", text, "--index", indexes[count].store.name).seconds
+                for count in (10_000, 1_000_000)
+            )
+            row(f"'{text}' as a new process at 10,000 and 1,000,000, s", few, many, many / few)
+        timed(*CROSSLENS, "train", arguments.data / "eurosat/train", "--out", model := scratch / "model")
+        changing(indexes[10_000], model, scratch)  # compiles the topic model's loop
+        few, many = (changing(indexes[count], model, scratch) for count in (10_000, 100_000))
+        for name, small, large in zip(("apply", "topics --fit"), few, many, strict=True):
+            row(f"{name} at 10,000 and 100,000, s", small, large, large / small)

@@ -1,0 +1,55 @@
+"""How commands are declared, explain themselves, and fail."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from crosslens.cli.output import printable
+from crosslens.errors import CrosslensError, reason
+
+_SERVER = "Server: "  # starts the help of an option that an embedded index has no use for
+
+
+class Command(click.Command):
+    def __init__(self, *arguments: Any, examples: tuple[str, ...], **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.examples = [f"crosslens {self.name} {each}".rstrip() for each in examples]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {each}\n" for each in self.examples))
+        records = list(filter(None, (each.get_help_record(ctx) for each in self.get_params(ctx))))
+        for heading, for_server in (("Options", False), ("With an index on a server", True)):
+            if rows := [
+                (n, text.removeprefix(_SERVER)) for n, text in records if text.startswith(_SERVER) == for_server
+            ]:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
+def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], Command]:
+    """examples: its arguments, as a shell takes them."""
+    return click.command(name, cls=Command, examples=examples)
+
+
+class Commands(click.Group):
+    """Lists the commands in the order in which they were added, and prints every error."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CrosslensError as error:
+            raise click.ClickException(printable(str(error))) from error
+        except ImportError as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):  # Ctrl-C while a native library was loading
+                raise click.Abort from error
+            raise
+        except BrokenPipeError:  # which click ends quietly
+            raise
+        except OSError as error:
+            message = f"Can't use {error.filename or 'a file'} ({reason(error)})."
+            raise click.ClickException(printable(message)) from error

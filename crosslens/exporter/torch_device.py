@@ -1,0 +1,13 @@
+"""Where the trainers that use torch run."""
+
+from crosslens.errors import ModelError, needs_extra
+from crosslens.model.devices import chosen
+
+with needs_extra("deep"):
+    import torch
+
+
+def torch_device() -> str:
+    if (device := chosen(None)) == "cuda" and not torch.cuda.is_available():
+        raise ModelError("torch can't use a GPU. Install its CUDA build from pytorch.org, or use --device auto.")
+    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"

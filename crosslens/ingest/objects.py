@@ -1,0 +1,63 @@
+"""Object storage, through fsspec."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from crosslens.errors import CrosslensError, InputError, PassingError, needs_extra, reason
+from crosslens.model.files import check_size
+
+_LIBRARIES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs"}
+
+
+def is_remote(path: object) -> bool:
+    return isinstance(path, str) and path.partition("://")[0].isalnum() and "://" in path
+
+
+def file_system(url: str) -> Any:
+    """Credentials and endpoints come from where the provider's own tools look, such as `AWS_ENDPOINT_URL`."""
+    import fsspec
+
+    protocol, _, path = url.partition("://")
+    if protocol not in _LIBRARIES or not (bucket := path.partition("/")[0]) or "@" in bucket:
+        raise InputError(f"Can't list that {protocol}:// URL. Write s3://bucket/prefix, or likewise gs:// or az://.")
+    try:
+        if protocol == "s3":
+            with needs_extra("s3"):
+                import s3fs  # noqa: F401
+        return fsspec.filesystem(protocol, use_listings_cache=False)
+    except ImportError as error:
+        raise CrosslensError(f"{protocol}:// needs a library. Run: pip install {_LIBRARIES[protocol]}") from error
+    except ValueError as error:
+        raise InputError(f"Can't use {url} ({reason(error)}). Check its credentials.") from error
+
+
+def object_version(details: dict[str, Any]) -> str:
+    """From its entry in a listing."""
+    etag = str(details.get("ETag") or details.get("etag")).strip('"')
+    return f"{details['size']}:{etag}"
+
+
+@dataclass(frozen=True, slots=True)
+class StoredObject:
+    """As an item's image, it is fetched along with others, by whichever machine embeds it."""
+
+    files: Any
+    url: str
+    size: int
+
+    def __call__(self) -> bytes:
+        check_size(self.size)
+        with fetching():
+            return self.files.cat_file(self.url)
+
+
+@contextmanager
+def fetching() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise PassingError("there is no such object") from error
+    except Exception as error:  # each provider's library has exceptions of its own
+        raise PassingError(f"the object can't be fetched ({type(error).__name__})") from error

@@ -1,0 +1,62 @@
+"""The rows of the search matrix: which are taken, and which meet a filter."""
+
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+
+from crosslens.arrays import Array
+from crosslens.store import sql
+from crosslens.store.conditions import Where
+
+_WORTH_KEEPING = 2000  # matches
+_MOST_KEPT = 32
+
+
+def take_slots(db: Connection, count: int) -> list[int]:
+    end = _slot_count(db)
+    reused = [slot for (slot,) in db.execute("SELECT slot FROM free ORDER BY slot LIMIT ?", [count])]
+    db.execute(f"DELETE FROM free WHERE slot {sql.IN_LIST}", [json.dumps(reused)])
+    return [*reused, *range(end, end + count - len(reused))]
+
+
+class Masks:
+    """Listing a broad filter's matches takes longer than the search, so they are kept until the next write."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[object, ...], Array] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def matching(self, db: Connection, where: Where) -> Array:
+        """A bool for each slot."""
+        count, state = _slot_count(db), sql.meta(db, "state")
+        matches = ~self._mask(db, state, count, "SELECT slot FROM free", ())
+        for condition in where:
+            parameters: list[Any] = []
+            matches &= self._mask(db, state, count, sql.slots(condition, parameters), parameters)
+        return matches
+
+    def _mask(self, db: Connection, state: object, count: int, query: str, parameters: Sequence[Any]) -> Array:
+        with self._lock:
+            if (key := (state, count, query, *parameters)) in self._kept:
+                self._kept.move_to_end(key)
+                return self._kept[key]
+        # They come as one string, which is ten times faster than as rows.
+        (text,) = db.execute(f"SELECT group_concat(slot) FROM ({query})", parameters).fetchone()
+        mask = np.zeros(count, bool)
+        mask[slots := np.fromstring(text or "", np.int64, sep=",")] = True
+        if len(slots) >= _WORTH_KEEPING:
+            with self._lock:
+                self._kept[key] = mask
+                if len(self._kept) > _MOST_KEPT:
+                    self._kept.popitem(last=False)
+        return mask
+
+
+def _slot_count(db: Connection) -> int:
+    highest = "SELECT max(ifnull((SELECT max(slot) FROM images), -1), ifnull((SELECT max(slot) FROM free), -1))"
+    return int(db.execute(highest).fetchone()[0]) + 1

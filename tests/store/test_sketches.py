@@ -1,0 +1,90 @@
+"""An embedded index of several blocks, which are made small here."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from crosslens.arrays import unit
+from crosslens.identity import EncoderId, ModelId
+from crosslens.store import codes, shortlist, sketch
+from crosslens.store.conditions import Prefix
+from crosslens.store.embedded import EmbeddedStore
+from crosslens.store.protocol import Query
+from crosslens.store.record import Record
+
+MODEL = ModelId(EncoderId("test", None, "cd" * 32, 254))  # no multiple of a sketch's parts
+RANDOM = np.random.default_rng(0)
+BASIS = RANDOM.normal(size=(24, 254))
+SCENES, QUERIES = (unit(RANDOM.normal(size=(count, 24)) @ BASIS) for count in (10_000, 30))
+LOOK_ALIKES = unit(SCENES[0] + 0.02 * SCENES)
+
+
+@pytest.fixture(autouse=True)
+def _small_blocks(monkeypatch):
+    monkeypatch.setattr(sketch, "ROWS", 4096)
+    monkeypatch.setattr(codes, "_MOST_STALE", 100)
+    for name, value in {"_FEW": 64, "_DEPTHS": (64, 512), "_SAMPLE": 60}.items():
+        monkeypatch.setattr(shortlist, name, value)
+
+
+def write(store, vectors, numbers):
+    records = [Record(str(n), path=f"/{n % 3}/{n}", features=v) for n, v in zip(numbers, vectors, strict=True)]
+    store.upsert(records, MODEL)
+    store.refresh()
+
+
+def filled(folder, vectors):
+    (store := EmbeddedStore(folder)).create(MODEL)
+    write(store, vectors, range(len(vectors)))
+    return store
+
+
+def found(store, query, k=10, where=()):
+    return [int(record.id) for record, _ in store.nearest(Query(MODEL.encoder, query, k), [where], ())[0]]
+
+
+def sketches(store):
+    return {file.name: file.read_bytes()[:16] for file in Path(store.name).glob("*.sketch")}
+
+
+@pytest.mark.parametrize(("step", "k"), [(1, 10), (3, 10), (1, 1000)])
+def test_sketches_save_most_of_the_scan_and_keep_the_recall(tmp_path, monkeypatch, step, k):
+    store, scanned, cosines = filled(tmp_path, SCENES), [], shortlist._cosines
+    monkeypatch.setattr(shortlist, "_cosines", lambda *a: scanned.append(len(a[2])) or cosines(*a))
+    where = [Prefix("path", "/0/")] if step > 1 else []
+    truth = step * np.argsort(-QUERIES @ SCENES[::step].T)[:, :k]
+    assert np.mean([np.isin(true, found(store, q, k, where)) for q, true in zip(QUERIES, truth, strict=True)]) >= 0.99
+    assert k > 10 or sum(scanned) < 0.1 * len(QUERIES) * len(SCENES)
+
+
+def test_look_alikes_among_other_images_are_found_as_by_a_scan(tmp_path):
+    store = filled(tmp_path, np.where(np.arange(10_000)[:, None] % 2, SCENES, LOOK_ALIKES))
+    queries = unit(SCENES[0] + 0.3 * QUERIES)
+    sketched = [found(store, query) for query in queries]
+    for name in sketches(store):
+        (tmp_path / name).unlink()
+    assert np.mean([np.isin(found(store, query), ids) for query, ids in zip(queries, sketched, strict=True)]) >= 0.98
+
+
+def test_writes_since_a_sketch_are_found_and_many_renew_it(tmp_path):
+    before, in_first = sketches(store := filled(tmp_path, SCENES)), [Prefix("path", "/0/")]
+    assert len(before) == 3
+    store.delete([str(best := found(store, QUERIES[0], 1, in_first)[0])])
+    assert best not in found(store, QUERIES[0], 10, in_first) + found(store, QUERIES[0])
+    write(store, QUERIES[1:3], [30_000, 30_003])  # one in the slot that was freed, and one at the end
+    assert [found(store, query, 1, in_first) for query in QUERIES[1:3]] == [[30_000], [30_003]]
+    assert sketches(store) == before
+    write(store, -SCENES[:200], range(40_000, 40_200))
+    assert [name for name, mark in sketches(store).items() if mark != before[name]] == ["codes.2.sketch"]
+    assert found(store, -SCENES[7], 1) == [40_007]
+
+
+@pytest.mark.parametrize("keep", [0, 1000, 20_000])
+def test_a_damaged_sketch_costs_only_time_and_is_made_again(tmp_path, keep):
+    expected = found(store := filled(tmp_path, SCENES), QUERIES[0])
+    store.close()
+    (file := tmp_path / "codes.0.sketch").write_bytes((whole := file.read_bytes())[:keep])
+    assert found(store, QUERIES[0]) == expected
+    store.refresh()
+    assert file.read_bytes()[16:] == whole[16:]
