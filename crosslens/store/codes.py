@@ -27,7 +27,7 @@ class Codes:
         """On disk when it returns, so the transaction that names these slots may commit."""
         blocks, rows = np.divmod(slots, sketch.ROWS)
         for block in set(blocks.tolist()):
-            sketch.mark_stale(self._sketch_file(block), rows[blocks == block])
+            sketch.uncover(self._sketch_file(block), rows[blocks == block])
         self.file.touch()
         with self.file.open("rb+") as file:
             for slot, row in zip(slots, int8(vectors), strict=True):
@@ -40,14 +40,14 @@ class Codes:
         status = self.file.stat()
         return _mapped(self.file, status.st_ino, status.st_size // self._dimensions, self._dimensions)
 
-    def sketch(self, block: int) -> Sketch | None:
-        return Sketch.read(self._sketch_file(block))
+    def sketch(self, block: int) -> tuple[Sketch, Array] | None:
+        return sketch.read_sketch(self._sketch_file(block))
 
     def outdated(self) -> Iterator[int]:
         """The blocks that are due for a sketch. A matrix of less than one block is scanned quickly enough."""
-        for block, start in enumerate(range(0, len(self), sketch.ROWS) if len(self) >= sketch.ROWS else ()):
-            fresh = sketch.fresh_rows(self._sketch_file(block))
-            if min(len(self) - start, sketch.ROWS) - fresh > _MOST_STALE:
+        is_large = len(self) >= sketch.ROWS and self._dimensions >= 3
+        for block, start in enumerate(range(0, len(self), sketch.ROWS) if is_large else ()):
+            if min(len(self) - start, sketch.ROWS) - sketch.covered_rows(self._sketch_file(block)) > _MOST_STALE:
                 yield block
 
     def update_sketch(self, block: int) -> None:

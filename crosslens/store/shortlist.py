@@ -20,14 +20,14 @@ R = TypeVar("R")
 
 _SCANNED = 4096  # rows that one thread scans at a time
 _FEW = 2048  # rows of a block, which are quicker to scan than its sketch is
-_DEPTHS = (1024, 8192)  # how many estimates a block is asked for, before all its rows are scanned
-_SAMPLE = 400
-_SPREADS = 2.0  # how far above the usual an estimate's error may be, in standard deviations
+_DEPTHS = (1000, 12_000)  # how many estimates a block is asked for, before all its rows are scanned
+_SAMPLE = 200
+_SPREADS = 3.8  # how far above the usual an estimate's error may be, in standard deviations
 
 
 def shortlist(codes: Codes, vector: Array, allowed: Array, k: int) -> Array:
     """Slots among which the best `k` are, of those in the mask `allowed`. Ties go to the lower slot."""
-    count = 2 * k + 100
+    count = 2 * k + 50
     if np.count_nonzero(allowed) <= count:
         return np.flatnonzero(allowed)
     matrix, query = codes.matrix(), int8(vector[None])
@@ -43,10 +43,13 @@ def shortlist(codes: Codes, vector: Array, allowed: Array, k: int) -> Array:
 
 
 class _Block:
-    def __init__(self, start: int, own: Sketch, allowed: Array, vector: Array) -> None:
-        self._start, self._sketch, self._vector = start, own, vector
-        self.among = allowed & own.fresh[: len(allowed)]
-        self.slots, self.estimates = self._best(_DEPTHS[0])
+    """`slots` and `estimates` list, best first, every allowed row whose estimate is above `_listed_to`."""
+
+    def __init__(self, start: int, own: Sketch, among: Array, vector: Array) -> None:
+        self._start, self._sketch, self._among, self._vector = start, own, among, vector
+        self._list(_DEPTHS[0], None)
+        if len(self.slots) < _SAMPLE // 8:
+            self._list(_DEPTHS[0], among)
 
     def sample(self, least: float) -> Array:
         """The slots with estimates of at least that, and a few in any case."""
@@ -57,15 +60,16 @@ class _Block:
         errors = sampled - self.estimates[: len(sampled)]
         # Look-alikes share one error, so a sample of them shows less spread than the block has.
         floor = score - max(errors.mean(), 0) - _SPREADS * max(errors.std(), self._sketch.error)
-        for depth in _DEPTHS:
-            slots, estimates = (self.slots, self.estimates) if depth == _DEPTHS[0] else self._best(depth)
-            if len(slots) < depth or estimates[-1] < floor:
-                return slots[: max(len(sampled), int(np.count_nonzero(estimates >= floor)))]
-        return self._start + np.flatnonzero(self.among)
+        if self._listed_to > floor:
+            self._list(_DEPTHS[1], self._among)
+        if self._listed_to > floor:
+            return self._start + np.flatnonzero(self._among)
+        return self.slots[: max(len(sampled), int(np.count_nonzero(self.estimates >= floor)))]
 
-    def _best(self, depth: int) -> tuple[Array, Array]:
-        rows, estimates = self._sketch.best(self._vector, self.among, depth)
-        return self._start + rows, estimates
+    def _list(self, depth: int, among: Array | None) -> None:
+        rows, estimates = self._sketch.best(self._vector, depth, among)
+        self._listed_to = estimates[-1] if len(rows) == depth else -np.inf
+        self.slots, self.estimates = self._start + rows[self._among[rows]], estimates[self._among[rows]]
 
 
 def _candidates(codes: Codes, vector: Array, allowed: Array, k: int, scores: Callable[[Array], Array]) -> Array:
@@ -77,10 +81,13 @@ def _candidates(codes: Codes, vector: Array, allowed: Array, k: int, scores: Cal
     def opened(start: int) -> tuple[Array, _Block | None]:
         """The slots that no sketch speaks for, and the block if one does."""
         mask = allowed[start : start + sketch.ROWS]
-        if np.count_nonzero(mask) <= _FEW or not (own := codes.sketch(start // sketch.ROWS)):
+        if np.count_nonzero(mask) <= _FEW or not (found := codes.sketch(start // sketch.ROWS)):
             return start + np.flatnonzero(mask), None
-        block = _Block(start, own, mask, vector)
-        return start + np.flatnonzero(mask ^ block.among), block
+        own, among = found
+        uncovered = start + np.flatnonzero(mask & ~among[: len(mask)])
+        among[: len(mask)] &= mask
+        among[len(mask) :] = False
+        return uncovered, _Block(start, own, among, vector)
 
     unsketched, found = zip(*_on_all_cores(opened, range(0, len(allowed), sketch.ROWS)), strict=True)
     if not (blocks := [block for block in found if block and len(block.slots)]):
@@ -89,8 +96,9 @@ def _candidates(codes: Codes, vector: Array, allowed: Array, k: int, scores: Cal
     samples = [block.sample(least) for block in blocks]
     checked = scores(np.concatenate(samples))
     score = _kth(checked, k) if len(checked) >= k else -np.inf
-    pairs = list(zip(blocks, np.split(checked, np.cumsum(list(map(len, samples)))[:-1]), strict=True))
-    return np.sort(np.concatenate([*unsketched, *_on_all_cores(lambda pair: pair[0].rivals(score, pair[1]), pairs)]))
+    by_block = np.split(checked, np.cumsum(list(map(len, samples)))[:-1])
+    rivals = [block.rivals(score, sampled) for block, sampled in zip(blocks, by_block, strict=True)]
+    return np.sort(np.concatenate([*unsketched, *rivals]))
 
 
 def _cosines(matrix: Array, query: Array, slots: Array) -> Array:

@@ -88,3 +88,10 @@ def test_a_damaged_sketch_costs_only_time_and_is_made_again(tmp_path, keep):
     assert found(store, QUERIES[0]) == expected
     store.refresh()
     assert file.read_bytes()[16:] == whole[16:]
+
+
+def test_a_few_images_unlike_all_others_are_found(tmp_path):
+    """They lie in directions that no component has."""
+    (vectors := SCENES.copy())[::1000] = odd = unit(np.random.default_rng(1).normal(size=(10, 254)))
+    store = filled(tmp_path, vectors)
+    assert [found(store, unit(each + 0.5 * QUERIES[0]), 1)[0] for each in odd] == list(range(0, 10_000, 1000))
