@@ -22,7 +22,7 @@ _SCANNED = 4096  # rows that one thread scans at a time
 _FEW = 2048  # rows of a block, which are quicker to scan than its sketch is
 _DEPTHS = (1000, 12_000)  # how many estimates a block is asked for, before all its rows are scanned
 _SAMPLE = 200
-_SPREADS = 3.8  # how far above the usual an estimate's error may be, in standard deviations
+_SPREADS = 3.5  # how far above the usual an estimate's error may be, in standard deviations
 
 
 def shortlist(codes: Codes, vector: Array, allowed: Array, k: int) -> Array:

@@ -28,7 +28,7 @@ _ODD = 1 / 1024  # the share of rows that are left to be scanned. A lone receipt
 class Sketch:
     mean: Array
     components: Array  # (components, dimensions)
-    error: float  # the standard deviation of an estimate, for a query in a random direction
+    error: float  # the standard deviation of an estimate, for a badly described row and a query in a random direction
     index: Any
 
     def best(self, vector: Array, count: int, among: Array | None = None) -> tuple[Array, Array]:
@@ -89,7 +89,7 @@ def write_sketch(file: Path, codes: Array) -> None:
         lost.append((centred**2).sum(1) - (turned**2).sum(1) + (rounding**2).sum(1))
     worst_first = np.argsort(-(squares := np.concatenate(lost)))
     (uncovered := np.arange(ROWS) >= len(codes))[worst_first[: int(_ODD * len(codes))]] = True
-    error = np.sqrt(max(squares.mean(), 0) / codes.shape[1])
+    error = np.sqrt(max(np.quantile(squares, 0.99), 0) / codes.shape[1])
     with (partial := file.with_name(f"{file.name}.partial")).open("wb") as stream:
         stream.write(os.urandom(_MARK) + uncovered.tobytes())
         for array in (mean, components, error, faiss.serialize_index(index)):
