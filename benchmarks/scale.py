@@ -3,6 +3,7 @@
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -39,14 +40,14 @@ def ours(index):
     return search
 
 
-def numpy(vectors):
-    """With each filter's mask made beforehand. A narrow filter copies its rows, which is then quicker."""
+def numpy(vectors, copies=False):
+    """With each filter's rows found beforehand. It scores all and keeps those, or else `copies` them first."""
     matrix = vectors.astype(np.float32)
     kept = {step: np.arange(0, len(matrix), step) for step in (2, 10, 100)}
 
     def search(query, step):
         rows = kept.get(step, slice(None))
-        scores = matrix[rows] @ query if step == 100 else (matrix @ query)[rows]
+        scores = matrix[rows] @ query if copies else (matrix @ query)[rows]
         return [str(step * best) for best in np.argpartition(-scores, 10)[:10]]
 
     return search
@@ -76,14 +77,23 @@ def searching(index, vectors, captions, scratch, with_lance):
     subjects = text_vectors(SUBJECTS.split(","), load_model().encoder)
     sides = {"crosslens": ours(index), "NumPy": numpy(vectors)}
     sides |= {"LanceDB": lance(vectors, scratch / "lance")} if with_lance else {}
+    for file in Path(index.store.name).iterdir():  # into the system's cache, as NumPy's matrix is in memory
+        with file.open("rb") as stream:
+            while stream.read(2**24):
+                pass
     row("", *(f"{name}: {what}" for name in sides for what in ("first, ms", "median, ms", "recall")))
     cases = [("Captions", captions, 1), ("Single words", subjects, 1)]
     for name, queries, step in cases + [(f"A {100 // step}% filter", captions, step) for step in (2, 10, 100)]:
         truth, cells = exact(vectors, queries, step), []
         for search in sides.values():
+            time.sleep(0.5)  # until the other side's threads have stopped spinning
             cells.append(1000 * stopwatch(search, queries[0], step)[0])
             cells += recall(lambda query, search=search, step=step: search(query, step), queries, truth)
         row(name, *cells)
+    copying = numpy(vectors, copies=True)
+    row(
+        "The last, with NumPy copying its rows first, ms", recall(lambda query: copying(query, step), queries, truth)[0]
+    )
     np.save(saved := scratch / "queries.npy", captions[:1])
     np.save(matrix := scratch / "matrix.npy", vectors.astype(np.float32))
     theirs = timed(*PEER, "numpy", matrix, saved).megabytes

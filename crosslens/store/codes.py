@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+import numkong
 import numpy as np
 
 from crosslens.arrays import Array
 from crosslens.store import sketch
 from crosslens.store.sketch import Sketch
 
+_MOST_READ = 1000  # scattered rows. Mapping them would soon bring the whole matrix into the process.
 _MOST_STALE = 4096  # rows of a block that are scanned before it gets a new sketch
 
 
@@ -36,16 +38,28 @@ class Codes:
             file.flush()
             os.fsync(file.fileno())
 
-    def matrix(self) -> Array:
+    def cosines(self, query: Array, slots: Array) -> Array:
+        """query: one row from `int8`. slots: ascending."""
+        if not len(slots):
+            return np.empty(0)
         status = self.file.stat()
-        return _mapped(self.file, status.st_ino, status.st_size // self._dimensions, self._dimensions)
+        matrix = _mapped(self.file, status.st_ino, status.st_size // self._dimensions, self._dimensions)
+        span = matrix[slots[0] : slots[-1] + 1]
+        if len(span) <= 2 * len(slots):  # too dense for copying the rows to pay
+            return cosines(query, span)[slots - slots[0]]
+        if len(slots) > _MOST_READ or len(span) < sketch.ROWS or not hasattr(os, "pread"):
+            return cosines(query, matrix.take(slots, 0))
+        with self.file.open("rb", buffering=0) as file:
+            descriptor, size = file.fileno(), self._dimensions
+            rows = b"".join([os.pread(descriptor, size, place) for place in (slots * size).tolist()])
+        return cosines(query, np.frombuffer(rows, np.int8).reshape(-1, size))
 
     def sketch(self, block: int) -> tuple[Sketch, Array] | None:
         return sketch.read_sketch(self._sketch_file(block))
 
     def outdated(self) -> Iterator[int]:
         """The blocks that are due for a sketch. A matrix of less than one block is scanned quickly enough."""
-        is_large = len(self) >= sketch.ROWS and self._dimensions >= 3
+        is_large = len(self) >= sketch.ROWS and self._dimensions > 1
         for block, start in enumerate(range(0, len(self), sketch.ROWS) if is_large else ()):
             if min(len(self) - start, sketch.ROWS) - sketch.covered_rows(self._sketch_file(block)) > _MOST_STALE:
                 yield block
@@ -68,6 +82,10 @@ def release() -> None:
     """Unmap the matrices, so that their files can go."""
     _mapped.cache_clear()
     sketch.release()
+
+
+def cosines(query: Array, rows: Array) -> Array:
+    return 1 - np.asarray(numkong.cdist(query, rows, metric="angular"))[0]
 
 
 def int8(vectors: Array) -> Array:

@@ -1,15 +1,15 @@
 """A block of the search matrix in 64 bytes a row, for estimating scores much faster than by reading it.
 
-Rows are turned onto the block's principal components, which are grouped in threes, a large one with small ones, and each
-group is quantised to four bits: product quantisation, scanned by Faiss.
+Rows are turned onto the block's principal components, which are paired, a large one with a small one, and each pair is
+quantised to four bits: product quantisation, scanned by Faiss.
 
-A file holds a mark that is new each time, a byte for each row that is 1 unless the sketch speaks for that row, and
-four NumPy arrays: the mean, the components, the error and the Faiss index.
+A file holds a mark that is new each time, a bit for each row that is set while the sketch speaks for that row, and
+the fields of `Sketch` as NumPy arrays.
 """
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,24 +19,25 @@ from crosslens.arrays import Array, unit
 
 ROWS = 131_072  # of a block
 _MARK = 16  # bytes
-_GROUPS = 128
+_PAIRS = 128
 _FITTED = 8192  # rows
-_ODD = 1 / 1024  # the share of rows that are left to be scanned. A lone receipt among photos would be described badly.
+_ODD = 128  # rows
 
 
 @dataclass(frozen=True)
 class Sketch:
     mean: Array
     components: Array  # (components, dimensions)
-    error: float  # the standard deviation of an estimate, for a badly described row and a query in a random direction
+    error: Array  # the standard deviation of an estimate, for a badly described row and a query in a random direction
+    odd: Array  # the rows that it describes worst, such as a lone receipt among photos, and so keeps whole
+    odd_codes: Array
     index: Any
 
-    def best(self, vector: Array, count: int, among: Array | None = None) -> tuple[Array, Array]:
-        """The `count` rows with the highest estimates, best first, and those. A mask doubles the time."""
+    def best(self, vector: Array, count: int, among: Array) -> tuple[Array, Array]:
+        """The `count` rows with the highest estimates, best first, and those. among: a mask, as from `packed`."""
         import faiss
 
-        bits = None if among is None else np.packbits(among, bitorder="little")
-        only = None if bits is None else faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+        only = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(among))
         faiss.omp_set_num_threads(1)  # of this thread, which has a core's share of the blocks
         (estimates,), (rows,) = self.index.search(np.einsum("ij,j", self.components, vector)[None], count, params=only)
         return rows[rows >= 0], estimates[rows >= 0] + self.mean @ vector
@@ -46,15 +47,18 @@ _loaded: dict[Path, tuple[bytes, Sketch]] = {}
 
 
 def read_sketch(file: Path) -> tuple[Sketch, Array] | None:
-    """With the mask of the rows that it speaks for. None if it is missing or damaged: the block is then scanned."""
+    """With the `packed` mask of the rows that it speaks for. None if it is missing or damaged: the block is then scanned."""
     try:
         with file.open("rb") as stream:
             mark, covered = _head(stream)
             if not (loaded := _loaded.get(file)) or loaded[0] != mark:
                 import faiss
 
-                mean, components, error, index = (np.load(stream) for _ in range(4))
-                loaded = _loaded[file] = mark, Sketch(mean, components, float(error), faiss.deserialize_index(index))
+                mean, components, error, odd, whole, index = (np.load(stream) for _ in fields(Sketch))
+                loaded = _loaded[file] = (
+                    mark,
+                    Sketch(mean, components, error, odd, whole, faiss.deserialize_index(index)),
+                )
             return loaded[1], covered
     except OSError:
         return None
@@ -67,7 +71,7 @@ def read_sketch(file: Path) -> tuple[Sketch, Array] | None:
 def covered_rows(file: Path) -> int:
     try:
         with file.open("rb") as stream:
-            return int(np.count_nonzero(_head(stream)[1]))
+            return int(np.bitwise_count(_head(stream)[1]).sum())
     except (FileNotFoundError, ValueError):
         return 0
 
@@ -76,10 +80,10 @@ def write_sketch(file: Path, codes: Array) -> None:
     import faiss
 
     sample = unit(codes[np.random.default_rng(0).integers(len(codes), size=_FITTED)])
-    mean, groups = sample.mean(0), min(_GROUPS, codes.shape[1] // 3)
+    mean, pairs = sample.mean(0), min(_PAIRS, codes.shape[1] // 2)
     largest = np.linalg.eigh(np.cov(sample.T))[1].T[::-1].astype(np.float32)
-    components = largest[[place for n in range(groups) for place in (n, 2 * groups - 1 - n, 3 * groups - 1 - n)]]
-    index = faiss.IndexPQFastScan(3 * groups, groups, 4, faiss.METRIC_INNER_PRODUCT)
+    components = largest[[place for n in range(pairs) for place in (n, 2 * pairs - 1 - n)]]
+    index = faiss.IndexPQFastScan(2 * pairs, pairs, 4, faiss.METRIC_INNER_PRODUCT)
     index.pq.cp.niter = 8
     index.train((sample - mean) @ components.T)
     lost = []  # the squared length of what a row's code leaves out
@@ -87,12 +91,11 @@ def write_sketch(file: Path, codes: Array) -> None:
         index.add(turned := (centred := unit(codes[start : start + _FITTED]) - mean) @ components.T)
         rounding = index.pq.decode(index.pq.compute_codes(turned)) - turned
         lost.append((centred**2).sum(1) - (turned**2).sum(1) + (rounding**2).sum(1))
-    worst_first = np.argsort(-(squares := np.concatenate(lost)))
-    (uncovered := np.arange(ROWS) >= len(codes))[worst_first[: int(_ODD * len(codes))]] = True
-    error = np.sqrt(max(np.quantile(squares, 0.99), 0) / codes.shape[1])
+    odd = np.argsort(-(squares := np.concatenate(lost)))[:_ODD]
+    error = np.sqrt(max(np.quantile(squares, 0.9), 0) / codes.shape[1])
     with (partial := file.with_name(f"{file.name}.partial")).open("wb") as stream:
-        stream.write(os.urandom(_MARK) + uncovered.tobytes())
-        for array in (mean, components, error, faiss.serialize_index(index)):
+        stream.write(os.urandom(_MARK) + packed(np.ones(len(codes), bool)).tobytes())
+        for array in (mean, components, error, odd, codes[odd], faiss.serialize_index(index)):
             np.save(stream, array)
         stream.flush()
         os.fsync(stream.fileno())
@@ -102,9 +105,20 @@ def write_sketch(file: Path, codes: Array) -> None:
 def uncover(file: Path, rows: Array) -> None:
     """On disk when it returns, which has to be before the rows change."""
     if covered_rows(file):
-        flags = np.memmap(file, bool, "r+", _MARK, (ROWS,))
-        flags[rows] = True
+        flags = np.memmap(file, np.uint8, "r+", _MARK, (ROWS // 8,))
+        flags &= ~packed(np.isin(np.arange(ROWS), rows))
         flags.flush()
+
+
+def packed(mask: Array) -> Array:
+    """A bit for each row of a block."""
+    bits = np.zeros(ROWS // 8, np.uint8)
+    bits[: -(-len(mask) // 8)] = np.packbits(mask, bitorder="little")
+    return bits
+
+
+def rows_of(bits: Array) -> Array:
+    return np.flatnonzero(np.unpackbits(bits, bitorder="little")) if bits.any() else np.empty(0, int)
 
 
 def release() -> None:
@@ -112,4 +126,4 @@ def release() -> None:
 
 
 def _head(stream: BinaryIO) -> tuple[bytes, Array]:
-    return stream.read(_MARK), ~np.frombuffer(stream.read(ROWS), bool, ROWS)
+    return stream.read(_MARK), np.frombuffer(stream.read(ROWS // 8), np.uint8, ROWS // 8)

@@ -24,7 +24,7 @@ LOOK_ALIKES = unit(SCENES[0] + 0.02 * SCENES)
 def _small_blocks(monkeypatch):
     monkeypatch.setattr(sketch, "ROWS", 4096)
     monkeypatch.setattr(codes, "_MOST_STALE", 100)
-    for name, value in {"_FEW": 64, "_DEPTHS": (64, 512), "_SAMPLE": 60}.items():
+    for name, value in {"_FEW": 64, "_DEPTHS": (64, 512), "_SAMPLE": 10}.items():
         monkeypatch.setattr(shortlist, name, value)
 
 
@@ -50,8 +50,8 @@ def sketches(store):
 
 @pytest.mark.parametrize(("step", "k"), [(1, 10), (3, 10), (1, 1000)])
 def test_sketches_save_most_of_the_scan_and_keep_the_recall(tmp_path, monkeypatch, step, k):
-    store, scanned, cosines = filled(tmp_path, SCENES), [], shortlist._cosines
-    monkeypatch.setattr(shortlist, "_cosines", lambda *a: scanned.append(len(a[2])) or cosines(*a))
+    store, scanned, cosines = filled(tmp_path, SCENES), [], codes.Codes.cosines
+    monkeypatch.setattr(codes.Codes, "cosines", lambda *a: scanned.append(len(a[2])) or cosines(*a))
     where = [Prefix("path", "/0/")] if step > 1 else []
     truth = step * np.argsort(-QUERIES @ SCENES[::step].T)[:, :k]
     assert np.mean([np.isin(true, found(store, q, k, where)) for q, true in zip(QUERIES, truth, strict=True)]) >= 0.99
