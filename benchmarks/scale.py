@@ -32,6 +32,10 @@ def folders(step):
 
 def ours(index):
     encoder = index.store.model().encoder
+    for file in sorted(Path(index.store.name).iterdir(), reverse=True):  # into memory, where NumPy's matrix is too
+        with file.open("rb") as stream:
+            while stream.read(2**24):
+                pass
 
     def search(query, step):
         where = [AnyOf([Prefix("path", folder) for folder in folders(step)])] if step > 1 else []
@@ -75,25 +79,22 @@ def lance(vectors, folder):
 
 def searching(index, vectors, captions, scratch, with_lance):
     subjects = text_vectors(SUBJECTS.split(","), load_model().encoder)
-    sides = {"crosslens": ours(index), "NumPy": numpy(vectors)}
-    sides |= {"LanceDB": lance(vectors, scratch / "lance")} if with_lance else {}
-    for file in Path(index.store.name).iterdir():  # into the system's cache, as NumPy's matrix is in memory
-        with file.open("rb") as stream:
-            while stream.read(2**24):
-                pass
-    row("", *(f"{name}: {what}" for name in sides for what in ("first, ms", "median, ms", "recall")))
-    cases = [("Captions", captions, 1), ("Single words", subjects, 1)]
-    for name, queries, step in cases + [(f"A {100 // step}% filter", captions, step) for step in (2, 10, 100)]:
-        truth, cells = exact(vectors, queries, step), []
-        for search in sides.values():
-            time.sleep(0.5)  # until the other side's threads have stopped spinning
-            cells.append(1000 * stopwatch(search, queries[0], step)[0])
-            cells += recall(lambda query, search=search, step=step: search(query, step), queries, truth)
-        row(name, *cells)
-    copying = numpy(vectors, copies=True)
-    row(
-        "The last, with NumPy copying its rows first, ms", recall(lambda query: copying(query, step), queries, truth)[0]
-    )
+    cases = [("captions", captions, 1), ("single words", subjects, 1)]
+    cases += [(f"a {100 // step}% filter", captions, step) for step in (2, 10, 100)]
+    truths = [exact(vectors, queries, step) for _, queries, step in cases]
+
+    def measure(side, search, first=0):
+        time.sleep(0.5)  # until NumPy's threads have stopped spinning
+        for (name, queries, step), truth in list(zip(cases, truths, strict=True))[first:]:
+            cold = 1000 * stopwatch(search, queries[0], step)[0]
+            row(f"{side}, {name}", cold, *recall(lambda query, step=step: search(query, step), queries, truth))
+
+    row("", "first, ms", "median, ms", "recall")
+    measure("crosslens", ours(index))
+    measure("NumPy", numpy(vectors))
+    measure("NumPy on a copy of the rows", numpy(vectors, copies=True), -1)
+    if with_lance:
+        measure("LanceDB", lance(vectors, scratch / "lance"))
     np.save(saved := scratch / "queries.npy", captions[:1])
     np.save(matrix := scratch / "matrix.npy", vectors.astype(np.float32))
     theirs = timed(*PEER, "numpy", matrix, saved).megabytes
@@ -121,6 +122,7 @@ if __name__ == "__main__":
         scratch = Path(name)
         indexes = {count: Index((arguments.keep or scratch) / str(count)) for count in (10_000, 100_000, 1_000_000)}
         for count, index in indexes.items():
+            index.store.refresh()
             if not index.store.model():
                 row(f"Tagging and storing {count:,}, s", stopwatch(filled, index, vectors[:count])[0])
         searching(indexes[1_000_000], vectors, captions, scratch, arguments.lance)

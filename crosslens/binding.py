@@ -9,7 +9,6 @@ from crosslens.identity import ModelId
 from crosslens.ingest.writer import Writer, head_of, parts_of
 from crosslens.model import devices
 from crosslens.model.devices import Device
-from crosslens.model.encoder import Encoder
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger, graph_id
 from crosslens.model.tower import Precision
@@ -65,7 +64,7 @@ class Binding:
         """With the index's head. Checked once: after that the store checks each query for itself, at no cost."""
         if not (searching := self._searching):
             model = self.model(stored := self.stored())
-            if model.head and model.head.id != stored.head:
+            if _has_other_head(model, stored):
                 raise ModelError(f"The index {self._store.name} doesn't have this model's head. Use 'crosslens apply'.")
             searching = self._searching = replace(model, head=head_of(self._store, stored))
         return searching
@@ -85,8 +84,7 @@ class Binding:
         source = model.tagger_source
         other_tagger = stored and stored.tagger and not source.is_default
         if stored and (
-            (other_tagger and graph_id(stored.tagger or "") != graph_id(source.id()))
-            or (model.head and model.head.id != stored.head)
+            (other_tagger and graph_id(stored.tagger or "") != graph_id(source.id())) or _has_other_head(model, stored)
         ):
             raise ModelError(
                 f"The index {self._store.name} has another tagger. Change it with 'crosslens apply', "
@@ -108,10 +106,9 @@ class Binding:
     def tagger(self) -> Tagger | None:
         return self.writer().tagger
 
-    def for_tags(self) -> tuple[Encoder, Tagger]:
-        """The chosen model's, or else the index's, or else the built-in ones."""
-        model = self.model(stored := None if self.is_chosen else self._store.model())
-        return model.encoder, (stored and self.tagger()) or model.tagger
+    def tagger_for(self, model: Model, stored: ModelId | None) -> Tagger:
+        """The index's if it has one, or else the model's."""
+        return (stored and self.tagger()) or model.tagger
 
     def finish_tags(self, wait: bool = True) -> None:
         """Tag what has no tags yet. Without `wait`, only if the vocabulary needn't be embedded first."""
@@ -125,3 +122,7 @@ class Binding:
         if model.tagger_source.is_ready() or (wait and model.encoder.reads_text):
             with suppress(ModelChangedError):  # another writer gave it a tagger meanwhile, and tags it all
                 writer.apply(model.tagger, None)
+
+
+def _has_other_head(model: Model, stored: ModelId) -> bool:
+    return bool(model.head and model.head.id != stored.head)

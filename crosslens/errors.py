@@ -1,5 +1,7 @@
 """The one exception family. Every message is a single line that says what to do next."""
 
+import json
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -42,12 +44,24 @@ def reason(error: BaseException) -> str:
     return text.strip().partition("\n")[0] or type(error).__name__
 
 
+def install_command(extra: str) -> str:
+    """From where this copy came, since the bare name would be looked up on PyPI."""
+    from importlib.metadata import distributions
+
+    recorded = next((each.read_text("direct_url.json") for each in distributions(name="crosslens")), None)
+    if not (origin := json.loads(recorded or "{}")):
+        return f"pip install '.[{extra}]', in a clone"
+    url = origin["url"]
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    editable = "-e " * origin.get("dir_info", {}).get("editable", False)
+    return f"pip install {editable}{shlex.quote(f'crosslens[{extra}] @ {url}')}"
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Around the import of a library that the base install lacks."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise CrosslensError(
-            f"This needs {error.name}. In crosslens's folder, run: pip install '.[{extra}]'"
-        ) from error
+        raise CrosslensError(f"This needs {error.name}. Run: {install_command(extra)}") from error

@@ -26,6 +26,7 @@ from crosslens.model.model import Model
 from crosslens.query.counts import TopicSummary
 from crosslens.query.filters import several
 from crosslens.searcher import Searcher
+from crosslens.store.opening import on_server
 from crosslens.store.protocol import batches
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Index(Searcher):
 
     target: a folder, or `https://host:9200/name`. By default `CROSSLENS_INDEX`, or the user's data folder.
     model: a hub name, a folder or a `Model`. An index that exists knows its own.
+    precision, vocabulary, device: as for `load_model`.
+    server: any of `ServerOptions`.
     """
 
     def add(
@@ -62,7 +65,7 @@ class Index(Searcher):
         tag: False leaves the tags for later if they would have to wait for the vocabulary to be embedded.
         ray: the address of a Ray cluster, whose workers then embed and write the files and objects.
         """
-        stored, workers = self.store.model(), self._workers(ray)
+        workers, stored = self._workers(ray), self.store.model()
         if self.binding.is_chosen:
             self.binding.for_writes(stored)
 
@@ -159,7 +162,7 @@ class Index(Searcher):
             Binding(self.store, model, self.binding.precision, vocabulary, self.binding.device),
         )
         if reembed and (new := other.model(None)).encoder_id != stored.encoder:
-            if self.store.is_server and self.server("").layout.image_field:
+            if self.store.is_server and on_server(self.store).layout.image_field:
                 raise InputError(f"{self.store.name} is enriched in place, and keeps its encoder. Enrich a new index.")
             from crosslens import migration
 
@@ -182,17 +185,36 @@ class Index(Searcher):
         retry_failed: bool = False,
         ray: str | None = None,
     ) -> Report:
-        """Add vectors and tags to documents that others wrote, reading images only from these folders and hosts."""
-        return self.enricher(field, several(folders), several(hosts), ray).once(retry_failed)
+        """Add vectors and tags to documents that others wrote.
 
-    def enricher(
-        self, field: str | None, folders: Sequence[PathLike], hosts: Sequence[str], ray: str | None = None
-    ) -> Enricher:
+        field: the one with a path, a URL or base64. By default as before, or `image`.
+        folders: the only folders and `s3://` prefixes that images may be read from.
+        hosts: the only hosts that they may be fetched from.
+        retry_failed: whether to try again those that failed for good.
+        ray: the address of a Ray cluster, whose workers then do the work.
+        """
+        return self._enricher(field, folders, hosts, ray).once(retry_failed)
+
+    def keep_enriching(
+        self,
+        field: str | None = None,
+        *,
+        folders: PathLike | Sequence[PathLike] = (),
+        hosts: str | Sequence[str] = (),
+        retry_failed: bool = False,
+        ray: str | None = None,
+        interval: float = 5.0,
+    ) -> Iterator[Report]:
+        """`enrich`, and then a pass on this machine every `interval` seconds, without end. Yields a report for each."""
+        return self._enricher(field, folders, hosts, ray).follow(interval, retry_failed)
+
+    def _enricher(self, field: str | None, folders: object, hosts: object, ray: str | None) -> Enricher:
         from crosslens.ingest.enrich import Enricher
         from crosslens.ingest.references import References
         from crosslens.store.server import shared
 
-        server, references, workers = self.server("'enrich'"), References(folders, hosts), self._workers(ray)
+        server, workers = on_server(self.store, "'enrich'"), self._workers(ray)
+        references = References(several(folders), several(hosts))
         _, found = shared.read_layout(server)
         model = self.binding.for_writes(found.model if found else None)
         first = (found.model, None) if found else self.binding.first_model(model)
@@ -203,7 +225,7 @@ class Index(Searcher):
     def _workers(self, ray: str | None) -> Workers | None:
         if not ray:
             return None
-        server = self.server("--ray")
+        server = on_server(self.store, "--ray")
         from crosslens.workers import Workers
 
         return Workers(ray, server, self.binding)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
-import platformdirs
 
 from crosslens.arrays import Array, best_by_cosine, unit
 from crosslens.binding import Binding
@@ -27,24 +24,12 @@ from crosslens.query.illustration import Illustration, illustrate
 from crosslens.query.ranking import SHOWN, WINDOW, Hit, Page, keyword_condition, rank
 from crosslens.query.vector import bar_for, check_query, query_vector
 from crosslens.store.conditions import Where
-from crosslens.store.embedded import EmbeddedStore
-from crosslens.store.protocol import Counts, Query, Store
-from crosslens.store.server.options import ServerOptions, is_server
+from crosslens.store.opening import on_server, open_store
+from crosslens.store.protocol import Counts, Query
+from crosslens.store.server.options import ServerOptions
 
 if TYPE_CHECKING:
     from crosslens.model.images import ImageLike
-    from crosslens.store.server.store import ServerStore
-
-
-def open_store(target: PathLike | None, options: ServerOptions) -> Store:
-    name = os.fspath(target or os.environ.get("CROSSLENS_INDEX") or platformdirs.user_data_path("crosslens") / "index")
-    if unknown := options.keys() - ServerOptions.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if not is_server(name, options):
-        return EmbeddedStore(Path(name).expanduser().resolve())
-    from crosslens.store.server.store import ServerStore
-
-    return ServerStore(name, options)
 
 
 class Searcher:
@@ -68,6 +53,7 @@ class Searcher:
         self.close()
 
     def close(self) -> None:
+        """Let go of its files and connections. `with Index(...) as index:` does so too."""
         self.store.close()
 
     def search(
@@ -110,6 +96,7 @@ class Searcher:
         return [Hit.of(each) for each in self.store.newest(self._where(filters), page.offset + k, SHOWN)[offset:]]
 
     def get(self, id: str) -> Hit | None:
+        """One image, by its id."""
         return next(map(Hit.of, self.store.lookup([id], SHOWN).values()), None)
 
     def explain(
@@ -162,7 +149,7 @@ class Searcher:
     ) -> dict[str, Any]:
         """The `knn` clause of this search, for a request of the app's own."""
         check_query(text, image)
-        server, where, model = self.server("A knn clause"), self._where(filters), self.binding.current()
+        server, where, model = on_server(self.store, "A knn clause"), self._where(filters), self.binding.current()
         vector = query_vector(model, text, self._example(model, image, None), several(exclude))
         return server.knn(Query(model.encoder_id, vector, Page(k).k, model.id.head), where)
 
@@ -178,37 +165,34 @@ class Searcher:
         return next((record.thumbnail for record in self.store.lookup([id], ["thumbnail"]).values()), None)
 
     def status(self) -> dict[str, Any]:
+        """What the index holds, as `crosslens status` prints it."""
         if not (stored := self.store.model()):
             return {"images": 0, "model": None, "index": self.store.name}
-        tagger = self.binding.tagger()
+        tagger, head = (writer := self.binding.writer()).tagger, writer.head
         status = {
             "images": self.store.count(),
             "model": stored.encoder.name,
             "index": self.store.name,
-            "head": head.name if (head := self.binding.writer().head) else None,
+            "head": head.name if head else None,
             "tagger": tagger.name if tagger else None,
             "topics": len(tagger.topics.names) if tagger and tagger.topics else 0,
             "device": "cuda" if (on_gpu := uses_gpu(self.binding.device)) else "cpu",
             "provider": CUDA if on_gpu else CPU,
             "untagged": self.store.count(untagged(stored)),
         }
-        if self.store.is_server and (server := self.server("")).layout.image_field:
+        if self.store.is_server and (server := on_server(self.store)).layout.image_field:
             from crosslens.store.server.shared import progress_report
 
             return status | progress_report(server)
         return status
 
     def has_topics(self) -> bool:
+        """Whether topics have been fitted or applied."""
         return bool(self.store.model() and (tagger := self.binding.tagger()) and tagger.topics)
 
     def topics(self) -> list[TopicSummary]:
         """The index's topics, the largest first."""
         return list_topics(self.store, self._with_topics())
-
-    def server(self, needed_by: str) -> ServerStore:
-        if not self.store.is_server:
-            raise InputError(f"{needed_by} needs an index on a server. Give one with --index https://host:9200/name.")
-        return self.store  # type: ignore[return-value]
 
     def _example(self, model: Model, image: ImageLike | None, like: str | None) -> Array | None:
         if not like:

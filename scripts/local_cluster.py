@@ -59,9 +59,9 @@ def s3_server() -> Iterator[dict[str, str]]:
 class RayCluster:
     """A head and one more node, which inherit this process's environment. A driver needs `RAY_ENVIRONMENT`."""
 
-    def __init__(self, cores_each: int = 1) -> None:
+    def __init__(self, cores_each: int = 1, programs: Path = Path(sys.executable).parent) -> None:
         self.address, self._cores = f"{_NODES[0]}:{free_port()}", cores_each
-        self._stack = ExitStack()
+        self._ray, self._stack = programs / "ray", ExitStack()
 
     def __enter__(self) -> "RayCluster":
         with self._stack as stack:
@@ -77,7 +77,7 @@ class RayCluster:
         self._stack.close()
 
     def _node(self, host: str, *arguments: str) -> subprocess.Popen:
-        command = [Path(sys.executable).with_name("ray"), "start", "--block", f"--num-cpus={self._cores}", *arguments]
+        command = [self._ray, "start", "--block", f"--num-cpus={self._cores}", *arguments]
         command += ["--num-gpus=0", "--object-store-memory=100000000", "--dashboard-agent-listen-port=0"]
         command += [f"--node-ip-address={host}", "--min-worker-port=0", "--max-worker-port=0"]
         node = self._stack.enter_context(_running(command, RAY_ENVIRONMENT, subprocess.PIPE))

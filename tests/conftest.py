@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from contextlib import ExitStack
 from uuid import uuid4
@@ -19,6 +20,7 @@ from crosslens.ingest.objects import file_system
 from crosslens.model.encoder import Encoder
 from scripts.local_cluster import s3_server
 from scripts.search_server import SERVERS, Server, java_home
+from tests.installs import ROOT, UV, Install
 from tests.pictures import KINDS, save
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -146,6 +148,18 @@ def s3():
 def bucket(s3):
     s3.mkdir(url := f"s3://photos-{uuid4().hex[:8]}")
     return url
+
+
+@pytest.fixture(scope="session")
+def install(tmp_path_factory):
+    """Installs the wheel, with some extras, in a new environment."""
+    subprocess.run(
+        [*UV, "build", "--wheel", "--out-dir", (built := tmp_path_factory.mktemp("wheel")), ROOT], check=True
+    )
+    (wheel,) = built.glob("*.whl")
+    return lambda *extras: Install(
+        tmp_path_factory.mktemp("install"), f"crosslens[{','.join(extras)}] @ {wheel.as_uri()}"
+    )
 
 
 class Remote:

@@ -19,7 +19,8 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):
             formatter.write("".join(f"  {each}\n" for each in self.examples))
-        records = list(filter(None, (each.get_help_record(ctx) for each in self.get_params(ctx))))
+        options = (each for each in self.get_params(ctx) if isinstance(each, click.Option))
+        records = list(filter(None, (each.get_help_record(ctx) for each in options)))
         for heading, for_server in (("Options", False), ("With an index on a server", True)):
             if rows := [
                 (n, text.removeprefix(_SERVER)) for n, text in records if text.startswith(_SERVER) == for_server

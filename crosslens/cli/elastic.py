@@ -50,8 +50,9 @@ def templates(target: str, model: str | None, opensearch: bool, as_json: bool, *
 def kibana(index: Index, url: str | None, out: IO[str] | None, overwrite: bool, as_json: bool) -> None:
     """Install a data view and a dashboard in the Kibana at URL."""
     from crosslens.query import kibana
+    from crosslens.store.opening import on_server
 
-    address = index.server("Kibana").connection.address
+    address = on_server(index.store, "Kibana").connection.address
     if not url and not out:
         raise InputError("Give Kibana's URL to install the objects, or --out FILE to write them.")
     if out:

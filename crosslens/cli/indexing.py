@@ -34,7 +34,10 @@ if TYPE_CHECKING:
 @options.with_index
 @options.settings
 def index_(index: Index, paths: tuple[str, ...], no_wait: bool, as_json: bool, **arguments: Any) -> None:
-    """Index and tag what is new or changed among files, folders and s3:// prefixes."""
+    """Index and tag what is new or changed.
+
+    A PATH is a file, a folder or s3://bucket/prefix.
+    """
     if not paths and not arguments["metadata"]:
         raise InputError("Give a file or folder to index, as in: crosslens index ~/Pictures")
     output.print_report(index.add(paths, tag=not no_wait, **arguments), as_json)
@@ -74,7 +77,7 @@ def delete(index: Index, ids: tuple[str, ...], as_json: bool) -> None:
 @options.connection
 @options.settings
 def copy(source: str, target: str, as_json: bool, **server: Any) -> None:
-    """Copy the index SOURCE into TARGET, in any store, without embedding again."""
+    """Copy an index to any store, without embedding again."""
     from crosslens.index import Index
 
     with Index(source, **server) as original, Index(target, **server) as other:
@@ -95,7 +98,9 @@ def copy(source: str, target: str, as_json: bool, **server: Any) -> None:
     "--allow-host", "hosts", metavar="HOST[:PORT]", multiple=True, help="A host that URLs may be fetched from."
 )
 @click.option("--follow", is_flag=True, help="Keep going as documents arrive.")
-@click.option("--interval", type=click.FloatRange(0.1), default=5.0, help="Seconds between passes. Default: 5.")
+@click.option(
+    "--interval", type=click.FloatRange(0.1), metavar="SECONDS", default=5.0, help="Seconds between passes. Default: 5."
+)
 @click.option("--retry-failed", is_flag=True, help="Try again those that failed for good.")
 @options.as_json
 @options.ray
@@ -103,10 +108,10 @@ def copy(source: str, target: str, as_json: bool, **server: Any) -> None:
 @options.vocabulary
 @options.with_index
 @options.settings
-def enrich(index: Index, follow: bool, interval: float, retry_failed: bool, as_json: bool, **arguments: Any) -> None:
+def enrich(index: Index, follow: bool, interval: float, as_json: bool, **arguments: Any) -> None:
     """Add vectors and tags to documents that other systems write."""
-    enricher = index.enricher(**arguments)
-    if not follow:
-        output.print_report(enricher.once(retry_failed), as_json)
-        return
-    output.print_reports(enricher.follow(interval, retry_failed), as_json)
+    if follow:
+        reports = index.keep_enriching(interval=interval, **arguments)
+        output.print_until_stopped(f"Following {index.store.name}.", reports, as_json)
+    else:
+        output.print_report(index.enrich(**arguments), as_json)

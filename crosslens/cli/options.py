@@ -72,8 +72,8 @@ connection = _all(
     ),
 )
 settings = _all(
-    click.option("--shards", type=click.IntRange(1), help="Server: Primary shards of a new index."),
-    click.option("--replicas", type=click.IntRange(0), help="Server: Replicas of a new index."),
+    click.option("--shards", type=click.IntRange(1), metavar="N", help="Server: Primary shards of a new index."),
+    click.option("--replicas", type=click.IntRange(0), metavar="N", help="Server: Replicas of a new index."),
     click.option(
         "--quantization",
         type=click.Choice(["none", "int8", "int4", "bbq"]),

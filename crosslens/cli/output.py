@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import signal
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -71,6 +73,14 @@ def print_reports(reports: Iterable[Report], as_json: bool) -> None:
     for report in reports:
         if report.has_changes or report.skipped:
             print_report(report, as_json)
+
+
+def print_until_stopped(doing: str, reports: Iterable[Report], as_json: bool) -> None:
+    """Ctrl-C or SIGTERM is the normal end: what is committed stays, and the next start catches up."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        note(f"{doing} Ctrl-C stops it.")
+        print_reports(reports, as_json)
 
 
 def note_skipped(report: Report) -> None:

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 )
 @click.argument("text", required=False)
 @click.argument("folders", nargs=-1, type=options.PATH, metavar="[FOLDER]...")
-@click.option("-k", type=int, help="How many results. Default: 10, or 1000 with --counts.")
-@click.option("--offset", default=0, help="How many to pass over first, for the next page.")
+@click.option("-k", type=int, metavar="N", help="How many results. Default: 10, or 1000 with --counts.")
+@click.option("--offset", metavar="N", default=0, help="How many to pass over first, for the next page.")
 @click.option("--image", type=options.PATH, metavar="FILE", help="Search by this example, with or without TEXT.")
 @click.option("--not", "exclude", metavar="TEXT", multiple=True, help="Steer away from this.")
 @click.option("--like", metavar="ID", help="Search by this indexed image, with or without TEXT.")
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 @click.option("--kibana", metavar="URL", help="Server: Print a link that opens the results in Discover.")
 @options.model
 @options.with_index
-@click.option("--num-candidates", type=int, help="Server: How widely each shard searches. Default: 1000.")
+@click.option("--num-candidates", type=int, metavar="N", help="Server: How widely each shard searches. Default: 1000.")
 def search(
     index: Index,
     text: str | None,
@@ -68,12 +68,13 @@ def search(
     from crosslens.query.counts import count_labels
     from crosslens.query.ranking import WINDOW, Page
     from crosslens.query.vector import check_query
+    from crosslens.store.opening import on_server
 
     if query["image"] and text and os.path.isdir(text):  # search --image FILE FOLDER
         folders, text = (text, *folders), None
     check_query(text, query["like"] or query["image"])
     k = Page(k if k is not None else WINDOW - query["offset"] if counts else 10, query["offset"], query["min_score"]).k
-    server = index.server("--kibana") if kibana else None
+    server = on_server(index.store, "--kibana") if kibana else None
     if folders:
         _catch_up(index, folders, patterns, text, query, filters)
         filters["folder"] = filters["folder"] or folders
@@ -181,7 +182,7 @@ def _print_counts(counts: Counts, as_json: bool) -> None:
     metavar="FILE",
     help="The texts to rank, one on each line. Default: the index's captions.",
 )
-@click.option("-k", default=5, help="How many texts. Default: 5.")
+@click.option("-k", metavar="N", default=5, help="How many texts. Default: 5.")
 @options.as_json
 @options.model
 @options.with_index
@@ -195,7 +196,7 @@ def describe(index: Index, image: str, texts: str | None, k: int, as_json: bool)
 
 @command("illustrate", "article.txt -k 3")
 @click.argument("file", type=options.PATH)
-@click.option("-k", default=5, help="The most images to pick. Default: 5.")
+@click.option("-k", metavar="N", default=5, help="The most images to pick. Default: 5.")
 @options.with_filters
 @options.as_json
 @options.model

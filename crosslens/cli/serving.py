@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 @command("serve", "~/Pictures", "--index https://es:9200/photos --kibana https://kibana:5601")
 @click.argument("folders", nargs=-1, type=options.PATH, metavar="[FOLDER]...")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="Default: 8000. 0 takes any free one.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", default=8000, help="Default: 8000. 0 takes any free one."
+)
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="To listen on. Any but loopback needs a token.")
 @click.option("--token", envvar="CROSSLENS_TOKEN", help="May search and upload. Safer in CROSSLENS_TOKEN.")
 @click.option("--read-token", envvar="CROSSLENS_READ_TOKEN", help="May only search. Safer in CROSSLENS_READ_TOKEN.")
@@ -76,19 +78,20 @@ def _watch_beside(reports: Iterator[Report]) -> None:
 @click.argument("folders", nargs=-1, required=True, type=options.PATH, metavar="FOLDER...")
 @options.exclude
 @options.source
-@click.option("--rescan", type=click.FloatRange(1), default=300.0, help="Seconds between full listings. Default: 300.")
+@click.option(
+    "--rescan",
+    type=click.FloatRange(1),
+    metavar="SECONDS",
+    default=300.0,
+    help="Seconds between full listings. Default: 300.",
+)
 @options.as_json
 @options.model
 @options.vocabulary
 @options.with_index
 @options.settings
 def watch(index: Index, folders: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
-    """Index what is new in the folders, and then each file as it arrives."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Index folders, and then each file as it arrives."""
     reports = index.watch(folders, **arguments)
     index.warm_up()
-    output.note(f"Watching {', '.join(folders)}. Ctrl-C stops it.")
-    try:
-        output.print_reports(reports, as_json)
-    except KeyboardInterrupt:  # what is committed stays, and the next start catches up
-        return
+    output.print_until_stopped(f"Watching {', '.join(folders)}.", reports, as_json)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @command("tag", "dog.jpg", "~/Pictures -k 10 --json")
 @click.argument("files", nargs=-1, required=True, type=options.PATH, metavar="FILE...")
-@click.option("-k", type=int, help="Exactly this many tags. Default: the confident ones.")
+@click.option("-k", type=int, metavar="N", help="Exactly this many tags. Default: the confident ones.")
 @click.option(
     "--expand", type=options.PATH, metavar="VECTORS", help="Add each tag's neighbours in these word2vec vectors."
 )
@@ -34,7 +34,8 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
     from crosslens.parallel import parallel_map
 
     paths, failed = list(_expanded(files)), 0
-    encoder, tagger = index.binding.for_tags()
+    model = index.binding.model(stored := None if index.binding.is_chosen else index.store.model())
+    encoder, tagger = model.encoder, index.binding.tagger_for(model, stored)
     tagger.check_count(k)
     expander = None
     if expand:
@@ -82,8 +83,12 @@ def _expanded(paths: tuple[str, ...]) -> Iterator[str]:
 
 @command("topics", "--fit", "--csv phi.csv")
 @click.option("--fit", is_flag=True, help="Find topics in the index's images, and write them back.")
-@click.option("--topics", "count", type=click.IntRange(2), help="How many to find. Default: by the index's size.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Runs with the same seed and images repeat.")
+@click.option(
+    "--topics", "count", type=click.IntRange(2), metavar="N", help="How many to find. Default: by the index's size."
+)
+@click.option(
+    "--seed", type=click.IntRange(0), metavar="N", default=0, help="Runs with the same seed and images repeat."
+)
 @click.option("--csv", type=click.File("w", "utf-8"), metavar="FILE", help="Write Φ, as words by topics.")
 @options.as_json
 @options.with_index
@@ -119,7 +124,7 @@ def topics(index: Index, fit: bool, count: int | None, seed: int, csv: IO[str] |
 @options.device
 @options.with_index
 def apply(index: Index, folder: str | None, words: str | None, built_in: bool, reembed: bool, as_json: bool) -> None:
-    """Give the index MODEL's search and tags, from its stored features. Searches go on meanwhile."""
+    """Give the index a model's search and tags. No image is read, and searches go on meanwhile."""
     if sum(map(bool, (folder, words, built_in))) != 1:
         raise InputError("Give one of a MODEL folder, --vocabulary FILE and --built-in.")
     index.apply(folder, vocabulary=words, reembed=reembed)

@@ -37,7 +37,7 @@ _text_encoder = click.option(
 @_image_encoder
 @_text_encoder
 @click.option("--fine-tune", type=click.IntRange(1), metavar="EPOCHS", help="Fine-tune the timm network on the labels.")
-@click.option("--topics", type=click.IntRange(2), help="How many. Default: 50, or fewer for few images.")
+@click.option("--topics", type=click.IntRange(2), metavar="N", help="How many. Default: 50, or fewer for few images.")
 @click.option(
     "--tagger",
     type=click.Choice(["learned", "nearest"]),
@@ -48,11 +48,15 @@ _text_encoder = click.option(
 @click.option("--sparse-theta", type=float, help="How hard to thin each image's topics, below 1. Under 0 smooths.")
 @click.option("--decorrelate", type=float, help="How hard to keep topics from sharing words, below 1.")
 @click.option("--stop-words", type=options.PATH, metavar="FILE", help="More words to leave out, one on each line.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Runs with the same seed and data repeat.")
+@click.option("--seed", type=click.IntRange(0), metavar="N", default=0, help="Runs with the same seed and data repeat.")
 @options.as_json
 @options.model
 def train(data: str, out: str, as_json: bool, **arguments: Any) -> None:
-    """Learn to search and tag from the captions, labels or features in DATA."""
+    """Learn to search and tag from your labels or captions.
+
+    DATA is a folder with a sub-folder for each label, a table of images with captions or labels, a COCO file or an
+    .npz of features.
+    """
     from crosslens.training import train
 
     report = train(data, out, **{name: value for name, value in arguments.items() if value is not None})
@@ -85,7 +89,7 @@ def train(data: str, out: str, as_json: bool, **arguments: Any) -> None:
 @options.model
 @options.vocabulary
 def eval_(data: str, as_json: bool, **arguments: Any) -> None:
-    """Measure search in both directions, tags and illustration on DATA."""
+    """Measure search and tags on DATA, which is as for train."""
     from crosslens.training import evaluate
 
     scores = evaluate(data, **arguments)
@@ -108,7 +112,7 @@ def eval_(data: str, as_json: bool, **arguments: Any) -> None:
 @click.option("--data", type=options.PATH, metavar="DATA", help="Captions for the text encoder to learn from.")
 @options.as_json
 def export(out: str, as_json: bool, **arguments: Any) -> None:
-    """Write an encoder to DIR, for a machine without a network or torch.
+    """Write an encoder to DIR, to carry to another machine.
 
     Of a trained model, it writes the topic tables Φ and Θ as CSV.
     """

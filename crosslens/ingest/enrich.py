@@ -19,7 +19,7 @@ from crosslens.parallel import parallel_map
 from crosslens.progress import progress
 from crosslens.store.protocol import batches
 from crosslens.store.server import shared
-from crosslens.store.server.batch import OVERTAKEN
+from crosslens.store.server.batch import OVERTAKEN, PAGE
 from crosslens.store.server.connection import Json
 from crosslens.store.server.shared import Document, Failure
 from crosslens.store.server.store import ServerStore
@@ -50,9 +50,11 @@ class Enricher:
         """Look at every document. Those that were edited while we worked on them get two more tries."""
         report, overtaken = self._pass(True, Pass(True, "all" if retry_failed else "passing"), spread=self._spread)
         for _ in range(2):
-            if overtaken:
-                again, overtaken = self._pass(True, Pass(False, "none"), overtaken)
+            lost, overtaken = overtaken, []
+            for ids in batches(lost, PAGE):  # a query may name no more ids than a page may have hits
+                again, still = self._pass(True, Pass(False, "none"), ids)
                 report.include(again)
+                overtaken += still
         report.skipped += [Skipped(id, f"{OVERTAKEN}; the next run will take it") for id in overtaken]
         return report
 

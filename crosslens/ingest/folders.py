@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from crosslens.errors import InputError
+from crosslens.errors import InputError, install_command
 from crosslens.ingest.items import Item, Skipped
 from crosslens.ingest.moves import Moves, mount_mark, offline_mount
 from crosslens.ingest.objects import is_remote
 from crosslens.ingest.syncing import Stored, Sync
-from crosslens.model.files import NEEDS_RAW, RAW_SUFFIXES, can_read_raw, is_hidden, is_image
+from crosslens.model.files import RAW_SUFFIXES, can_read_raw, is_hidden, is_image
 from crosslens.model.listing import Exclusion, exclusion, image_files
 from crosslens.store.conditions import Among, Prefix
 from crosslens.store.protocol import batches
@@ -76,7 +76,8 @@ def _changed_in(sync: Sync, folder: str, folders: Sequence[str], is_excluded: Ex
     for path, record in gone.items():
         sync.miss(record, folder if is_bare else offline_mount(record) or hollow.get(path))
     if not can_read_raw() and (raw := {each.id for each in changed if str(each.path).lower().endswith(RAW_SUFFIXES)}):
-        sync.report.skipped.append(Skipped(folder, f"{len(raw)} camera RAW files in it: reading them {NEEDS_RAW}"))
+        why = f"{len(raw)} camera RAW files in it need an extra: {install_command('raw')}"
+        sync.report.skipped.append(Skipped(folder, why))
         return [each for each in changed if each.id not in raw]
     return changed
 

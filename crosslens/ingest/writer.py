@@ -79,8 +79,8 @@ class Writer:
 
     def apply(self, tagger: Tagger, head: Head | None) -> None:
         """Make them the index's tagger and head, for all records."""
-        new, parts = parts_of(self.model.encoder, tagger, head)
-        if new != self.model:
+        if (tagger.id, head and head.id) != (self.model.tagger, self.model.head):
+            new, parts = parts_of(self.model.encoder, tagger, head)
             self.store.switch(self.model, new, parts, lambda records: derived(records, tagger, head))
             self.model = new
         self.tag_the_rest()

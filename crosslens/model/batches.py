@@ -52,4 +52,5 @@ class Batches:
             binding.bind_ortvalue_input("input", self._buffers[size])
             binding.bind_output("vector")
             self._session.run_with_iobinding(binding)
-            return unit(binding.copy_outputs_to_cpu()[0][: len(tensors)])
+            vectors = binding.copy_outputs_to_cpu()[0][: len(tensors)]
+        return unit(vectors)

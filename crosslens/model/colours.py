@@ -47,7 +47,8 @@ def _eight_bit(image: Image.Image, levels: tuple[float, float] | None) -> Image.
         return Image.fromarray(((_finite(image) - low) * (255 / (high - low or 1))).round().astype(np.uint8)).convert(
             "RGB"
         )
-    mode = "RGBA" if image.has_transparency_data else "CMYK" if image.mode == "CMYK" else "RGB"
+    is_opaque = image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255  # as screenshots are
+    mode = "RGBA" if image.has_transparency_data and not is_opaque else "CMYK" if image.mode == "CMYK" else "RGB"
     return image if image.mode == mode else image.convert(mode)
 
 

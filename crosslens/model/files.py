@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from crosslens.errors import ImageError, reason
 
 RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw")
-NEEDS_RAW = "needs crosslens's 'raw' extra: pip install '.[raw]'"
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif"),
     *(".tif", ".tiff", ".bmp", ".avif", ".heic", ".heif", ".hif"),

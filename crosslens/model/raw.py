@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from PIL import ExifTags, Image, TiffImagePlugin
 
-from crosslens.errors import ImageError
-from crosslens.model.files import NEEDS_RAW, can_read_raw
+from crosslens.errors import ImageError, install_command
+from crosslens.model.files import can_read_raw
 
 _MARKS = re.compile(rb"II\*\0....CR|....ftypcrx |FUJIFILM|IIR[OS]|MMOR|IIU\0", re.S)  # CR2, CR3, RAF, ORF, RW2
 _ORIENTATIONS = {3: 3, 5: 8, 6: 6}  # EXIF's, by LibRaw's flip
@@ -28,7 +28,7 @@ def is_raw(content: bytes) -> bool:
 def open_raw(content: bytes, size: int, most_pixels: int) -> tuple[Image.Image, tuple[int, int]]:
     """The camera's own preview if it has `size` pixels a side, or else the sensor's picture; and the sensor's size."""
     if not can_read_raw():
-        raise ImageError(f"camera RAW {NEEDS_RAW}")
+        raise ImageError(f"camera RAW needs an extra: {install_command('raw')}")
     import rawpy
 
     with rawpy.RawPy() as raw:

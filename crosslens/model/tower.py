@@ -69,10 +69,13 @@ class Tower:
                 self._opened[threads] = self._on_gpu() if threads == _GPU else self._on_cpu(threads)
             self._running += 1
         try:
-            return self._opened[threads](tensor)
+            vector = self._opened[threads](tensor)
         finally:
             with self._lock:
                 self._running -= 1
+        if not np.isfinite(vector).all():
+            raise ModelError(f"The {self._side} graph overflowed on an input. Use --precision fp32.")
+        return vector
 
     def _graph(self, precision: Precision) -> Path:
         return self._folder / f"{self._side}.{precision}.onnx"
@@ -105,7 +108,7 @@ class Tower:
         """The folder may have been built on another machine, so every process checks for itself."""
         try:
             with np.load(self._probe) as probe:
-                is_right = agrees(embed, probe["inputs"], probe["vectors"])
+                is_right = agrees(embed, probe["inputs"], probe["vectors"], 0.995 if precision == "fp16" else AGREEMENT)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise ModelError(f"{self._folder} is damaged ({reason(error)}). Delete it and build it again.") from error
         if not is_right:

@@ -4,12 +4,12 @@ Rows are turned onto the block's principal components, which are paired, a large
 quantised to four bits: product quantisation, scanned by Faiss.
 
 A file holds a mark that is new each time, a bit for each row that is set while the sketch speaks for that row, and
-the fields of `Sketch` as NumPy arrays.
+the fields of `Sketch`: five NumPy arrays and the Faiss index.
 """
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -47,18 +47,16 @@ _loaded: dict[Path, tuple[bytes, Sketch]] = {}
 
 
 def read_sketch(file: Path) -> tuple[Sketch, Array] | None:
-    """With the `packed` mask of the rows that it speaks for. None if it is missing or damaged: the block is then scanned."""
+    """With the `packed` mask of the rows that it speaks for. None if it is missing or damaged."""
     try:
         with file.open("rb") as stream:
             mark, covered = _head(stream)
             if not (loaded := _loaded.get(file)) or loaded[0] != mark:
                 import faiss
 
-                mean, components, error, odd, whole, index = (np.load(stream) for _ in fields(Sketch))
-                loaded = _loaded[file] = (
-                    mark,
-                    Sketch(mean, components, error, odd, whole, faiss.deserialize_index(index)),
-                )
+                mean, components, error, odd, odd_codes = (np.load(stream) for _ in range(5))
+                index = faiss.read_index(faiss.PyCallbackIOReader(stream.read))
+                loaded = _loaded[file] = mark, Sketch(mean, components, error, odd, odd_codes, index)
             return loaded[1], covered
     except OSError:
         return None
@@ -95,8 +93,9 @@ def write_sketch(file: Path, codes: Array) -> None:
     error = np.sqrt(max(np.quantile(squares, 0.9), 0) / codes.shape[1])
     with (partial := file.with_name(f"{file.name}.partial")).open("wb") as stream:
         stream.write(os.urandom(_MARK) + packed(np.ones(len(codes), bool)).tobytes())
-        for array in (mean, components, error, odd, codes[odd], faiss.serialize_index(index)):
+        for array in (mean, components, error, odd, codes[odd]):
             np.save(stream, array)
+        stream.write(faiss.serialize_index(index))
         stream.flush()
         os.fsync(stream.fileno())
     partial.replace(file)

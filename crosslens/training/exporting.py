@@ -22,7 +22,7 @@ def export(
     text_encoder: PathLike | None = None,
     data: PathLike | None = None,
 ) -> list[Path]:
-    """An encoder's folder, or a trained model's Φ and Θ as CSV. A text encoder may learn from `data`."""
+    """Write an encoder's folder, or a trained model's Φ and Θ as CSV. A text encoder may learn from `data`."""
     if sum(map(bool, (model, image_encoder, text_encoder))) > 1 or (data and not text_encoder):
         raise InputError("Give one of --model, --image-encoder and --text-encoder. --data goes with the last.")
     if model and not (opened := load_model(model)).tagger_source.is_default:

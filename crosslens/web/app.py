@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from crosslens.errors import CrosslensError
 from crosslens.index import Index
 from crosslens.query.kibana import discover_link
+from crosslens.store.opening import on_server
 from crosslens.web import embedding, images, searching
 from crosslens.web.guard import COOKIE, Guard, cookie_for
 from crosslens.web.metrics import Metrics
@@ -29,7 +30,7 @@ router = APIRouter(tags=["server"])
 
 def create_app(index: Index, settings: Settings) -> FastAPI:
     if settings.kibana:
-        discover_link(settings.kibana, index.server("--kibana").index, [])
+        discover_link(settings.kibana, on_server(index.store, "--kibana").index, [])
     app = FastAPIOffline(
         title="crosslens",
         summary="Search images by text, and tag them",

@@ -28,7 +28,7 @@ async def tag(
     def work() -> Tagged:
         model = service.model()
         features = model.encoder.embed_images([image.content])
-        (found,) = ((service.index.store.model() and service.index.binding.tagger()) or model.tagger).tag(features, k)
+        (found,) = service.index.binding.tagger_for(model, service.index.store.model()).tag(features, k)
         return Tagged(found.tags, found.topics, model.vectors("image", features)[0].tolist() if vector else None)
 
     return reply(await service.embeddings.run(work))

@@ -24,6 +24,7 @@ _UNKNOWN = "The index has no image with that id."
 
 @router.get("/images/{id:path}", response_model=Hit)
 async def image(service: Served, id: str) -> Response:
+    """One image's row."""
     if not (hit := await service.lookups.run(lambda: service.index.get(id) if id else None)):
         raise HTTPException(404, _UNKNOWN)
     return reply(hit)

@@ -10,6 +10,7 @@ from crosslens.index import Index
 from crosslens.query.counts import TopicSummary, count_labels
 from crosslens.query.ranking import Hit
 from crosslens.query.vector import check_query
+from crosslens.store.opening import on_server
 from crosslens.store.protocol import Counts
 from crosslens.web.bodies import DESCRIBED, Image
 from crosslens.web.replies import reply
@@ -61,12 +62,13 @@ async def facets(service: Served, asked: Annotated[Facets, Query()]) -> Response
 
 @router.post("/facets", response_model=Counts, openapi_extra=DESCRIBED)
 async def facets_by_image(service: Served, asked: Annotated[Facets, Query()], image: Image) -> Response:
+    """The same, among the images nearest to the one sent."""
     return reply(await service.embeddings.run(lambda: _counts(service.index, asked, image.content)))
 
 
 @router.get("/topics", response_model=list[TopicSummary])
 async def topics(service: Served) -> Response:
-    """The largest first. Empty until topics are fitted or applied."""
+    """The index's topics, the largest first. Empty until topics are fitted or applied."""
     return reply(await service.searches.run(lambda: service.index.topics() if service.index.has_topics() else []))
 
 
@@ -78,6 +80,7 @@ async def explain(service: Served, id: Text, q: Text = "", like: Text = "") -> R
 
 @router.post("/explain", response_model=Explained, openapi_extra=DESCRIBED)
 async def explain_by_image(service: Served, id: Text, image: Image) -> Response:
+    """The same, with the image sent."""
     return reply(Explained(*await service.embeddings.run(lambda: service.index.explain([id], image=image.content))))
 
 
@@ -88,4 +91,4 @@ async def discover(service: Served, id: Annotated[list[Text], Query(max_length=2
 
     if not service.settings.kibana:
         raise InputError("The server knows no Kibana. Start it with --kibana URL.")
-    return discover_link(service.settings.kibana, service.index.server("Kibana").index, id)
+    return discover_link(service.settings.kibana, on_server(service.index.store, "Kibana").index, id)

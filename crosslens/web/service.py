@@ -15,6 +15,7 @@ from crosslens.model.batches import BATCH
 from crosslens.model.devices import uses_gpu
 from crosslens.model.model import Model
 from crosslens.parallel import cores
+from crosslens.store.opening import on_server
 from crosslens.web.lanes import Lane
 from crosslens.web.settings import Settings
 
@@ -26,7 +27,7 @@ class Service:
         self.index, self.settings = index, settings
         self.uploads = Uploads(Path(settings.uploads or _uploads(index)).expanduser().resolve(), index.store, index.add)
         if index.store.is_server:  # a caller would rather hear 503 than wait out a restart
-            index.server("").connection.patience = _PATIENCE
+            on_server(index.store).connection.patience = _PATIENCE
         half = max(1, cores() // 2) + BATCH * uses_gpu(index.binding.device)
         # Whatever embeds an image or many texts waits apart from searches.
         self.searches, self.pictures, self.embeddings = Lane(cores()), Lane(cores()), Lane(half)
@@ -54,7 +55,7 @@ class Service:
 def _uploads(index: Index) -> Path:
     if not index.store.is_server:
         return Path(index.store.name) / "uploads"
-    name = f"{index.server('').index}-{hashlib.sha256(index.store.name.encode()).hexdigest()[:8]}"
+    name = f"{on_server(index.store).index}-{hashlib.sha256(index.store.name.encode()).hexdigest()[:8]}"
     return platformdirs.user_data_path("crosslens") / "uploads" / name
 
 

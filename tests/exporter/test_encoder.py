@@ -12,7 +12,7 @@ from transformers import AutoTokenizer, SiglipImageProcessorPil, SiglipModel
 
 from crosslens import CrosslensError, load_model
 from crosslens.arrays import unit
-from crosslens.exporter.encoders import linear, probes
+from crosslens.exporter.encoders import hub, linear, probes
 from tests.pictures import KINDS, draw, encoded
 
 TEXTS = ["A dog in the Snow!", "Ein Hund läuft über die Straße", "雪の中の犬", "2 cats, one sofa"]
@@ -100,3 +100,10 @@ def test_a_model_folder_of_a_later_format_is_refused(tiny, tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps(described | {"format": 99}))
     with pytest.raises(CrosslensError, match="Upgrade crosslens"):
         load_model(tmp_path)
+
+
+def test_a_download_that_lacks_a_shard_is_not_taken_for_whole(tmp_path):
+    (tmp_path / "config.json").write_text('{"architecture": "resnet18"}')
+    for number, is_whole in ((2, False), (1, True)):
+        (tmp_path / f"model-0000{number}-of-00002.safetensors").touch()
+        assert hub._is_whole(tmp_path) == is_whole

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from crosslens import Index, Item, load_model
 from crosslens.store.protocol import Query
@@ -56,3 +57,10 @@ def test_format_2_has_a_head_and_format_1_can_take_one(tmp_path, model, start):
     assert index.add(Item("new", jpeg())).added == 1
     assert index.search("a red circle", 1)[0].id == "new"
     assert index.status().items() >= {"images": 3, "head": "two labels", "untagged": 0}.items()
+
+
+@pytest.mark.parametrize("name", ["encoder-2", "encoder-3"])
+def test_an_encoder_opens_whether_or_not_its_graph_takes_batches(name):
+    """Its vector is an image's mean colour."""
+    vectors = load_model(HERE / name).embed_images([Image.new("RGB", (20, 9), each) for each in ("red", "#003040")])
+    np.testing.assert_allclose(vectors, [[1, 0, 0], [0, 0.6, 0.8]], atol=1e-6)

@@ -1,10 +1,9 @@
-"""Two Ray nodes, MinIO and Elasticsearch, all real."""
+"""Two Ray nodes, MinIO and Elasticsearch, all real. crosslens is the wheel with just the two extras."""
 
 import json
 import os
 import shutil
 import subprocess
-import sys
 import time
 
 import numpy as np
@@ -19,11 +18,6 @@ from tests.pictures import encoded
 PIXELS = np.random.default_rng(0).integers(0, 256, (1500, 16, 16, 3), np.uint8)
 
 
-def start(*arguments):
-    command = [sys.executable, "-m", "crosslens", *map(str, arguments), "--json"]
-    return subprocess.Popen(command, env=os.environ | RAY_ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-
-
 def finish(process):
     try:
         printed, errors = process.communicate(timeout=240)
@@ -34,14 +28,23 @@ def finish(process):
 
 
 def test_a_cluster_indexes_and_enriches_each_image_once_though_a_node_dies(
-    s3, bucket, elastic, tiny, tiny_checkpoint, tmp_path
+    install, s3, bucket, elastic, tiny, tiny_checkpoint, tmp_path
 ):
+    crosslens = install("s3", "ray")
+
+    def start(*arguments):
+        command, pipes = (
+            [crosslens.command, *map(str, arguments), "--json"],
+            dict.fromkeys(("stdout", "stderr"), subprocess.PIPE),
+        )
+        return subprocess.Popen(command, cwd=crosslens.folder, env=os.environ | RAY_ENVIRONMENT, **pipes)
+
     images = {f"{bucket}/{number}.png": encoded(Image.fromarray(each), "PNG") for number, each in enumerate(PIXELS)}
     s3.pipe(images | {f"{bucket}/broken.png": b"no image"})
     shared = f"{elastic.name}-shared"
     for number, url in enumerate(list(images)[:80]):
         elastic("PUT", f"{shared}/_doc/{number}", {"image": url})
-    with RayCluster() as cluster:
+    with RayCluster(programs=crosslens.command.parent) as cluster:
         on_ray = ("--model", tiny_checkpoint, "--ray", cluster.address)
         enriched = f"{elastic.server.url}/{shared}"
         assert finish(start("enrich", "--index", enriched, "--allow-folder", bucket, *on_ray))["added"] == 80

@@ -117,7 +117,7 @@ def test_following_a_data_stream_across_a_rollover(remote, tiny, tmp_path):
         {"index_patterns": [remote.name], "data_stream": {}, "template": template},
     )
     append("red")
-    passes = (index := Index(remote.url, tiny)).enricher(None, [tmp_path], []).follow(interval=0.01)
+    passes = (index := Index(remote.url, tiny)).keep_enriching(folders=tmp_path, interval=0.01)
     assert next(passes).added == 1
     remote("POST", f"{remote.name}/_rollover")
     append("blue")

@@ -112,7 +112,7 @@ def test_camera_raw_is_developed_upright_or_names_its_extra(model, tmp_path, mon
         patch.setitem(sys.modules, "rawpy", None)
         (skipped,) = Index(tmp_path / "index", model).add(tmp_path / "photos").skipped
         assert "2 camera RAW files" in skipped.reason
-        with pytest.raises(ImageError, match="'raw' extra"):
+        with pytest.raises(ImageError, match=r"pip install .*\[raw\]"):
             raw.open_raw(dng(), 224, 10**9)
     assert Index(tmp_path / "index", model).add(tmp_path / "photos").added == 2
 

@@ -18,7 +18,7 @@ def test_the_objects_refer_only_to_each_other_and_to_real_fields(elastic, shapes
     known = {(each["type"], each["id"]) for each in objects}
     assert {(ref["type"], ref["id"]) for each in objects for ref in each["references"]} < known
     capabilities = elastic("GET", f"{view['attributes']['title']}/_field_caps?fields=*")["fields"]
-    assert set(re.findall(r"crosslens\.\w+", written)) <= capabilities.keys()
+    assert set(re.findall(r"crosslens\.\w+\b(?!\*)", written)) <= capabilities.keys()
     assert json.loads(view["attributes"]["fieldFormatMap"])["crosslens.thumbnail"]["params"]["type"] == "img"
     assert "crosslens.thumbnail" in search["attributes"]["columns"]
     charted = re.findall(r'"sourceField": "(crosslens\.\w+)"', dashboard["attributes"]["panelsJSON"])

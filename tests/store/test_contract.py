@@ -9,8 +9,8 @@ import pytest
 from crosslens.arrays import unit
 from crosslens.errors import ModelChangedError
 from crosslens.identity import EncoderId, ModelId
-from crosslens.searcher import open_store
 from crosslens.store.conditions import Among, AnyOf, Between, Not, Phrase, Prefix
+from crosslens.store.opening import open_store
 from crosslens.store.protocol import Query
 from crosslens.store.record import COLUMNS, TAGS, Record
 

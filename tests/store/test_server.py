@@ -14,8 +14,8 @@ import pytest
 import urllib3
 
 from crosslens import CrosslensError, Index, Item
-from crosslens.searcher import open_store
 from crosslens.store.conditions import QueryDsl
+from crosslens.store.opening import open_store
 from crosslens.store.server import generations
 from scripts.search_server import PASSWORD, free_port
 from tests.http_servers import serving

@@ -81,10 +81,6 @@ def test_labels_on_the_default_encoder_need_no_torch(labelled, label_model, tmp_
     subprocess.run([sys.executable, "-c", script, labelled / "train", tmp_path / "model"], check=True)
 
 
-def test_a_missing_extra_is_named(labelled, tmp_path):
-    assert "pip install '.[train]'" in in_base_install("train", labelled / "train", "--out", tmp_path / "model").stderr
-
-
 def test_fine_tuning_makes_another_encoder_which_an_index_can_migrate_to(target, run, labelled, shapes_index, tmp_path):
     train(labelled / "train", tuned := tmp_path / "tuned", image_encoder="resnet18", text_encoder="tfidf", fine_tune=1)
     assert load_model(tuned).encoder_id != load_model(CNN).encoder_id

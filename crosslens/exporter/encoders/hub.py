@@ -14,6 +14,7 @@ from crosslens.progress import on_terminal
 Family = Literal["siglip", "timm", "other"]
 
 _WEIGHTS = ["config.json", "model*.safetensors"]
+_SHARD_LIST = "model.safetensors.index.json"
 _FILES = {
     "siglip": [*_WEIGHTS, "preprocessor_config.json", "tokenizer_config.json", "*.model"],
     "timm": _WEIGHTS,
@@ -31,6 +32,13 @@ def family(checkpoint: Path) -> Family:
     return "siglip" if config.get("model_type") == "siglip" else "timm" if "architecture" in config else "other"
 
 
+def _is_whole(snapshot: Path) -> bool:
+    """An interrupted download leaves some of the files, and so perhaps only some shards of the weights."""
+    shards = list(snapshot.glob("model-*-of-*.safetensors"))
+    has_shards = not shards or len(shards) == int(shards[0].stem.rpartition("-")[2])
+    return has_shards and all(any(snapshot.glob(pattern)) for pattern in _FILES[family(snapshot)])
+
+
 def download(name: str, revision: str | None) -> Path:
     """The snapshot's folder, which is named for its commit."""
     if not on_terminal():
@@ -42,11 +50,11 @@ def download(name: str, revision: str | None) -> Path:
     try:
         with suppress(errors.LocalEntryNotFoundError, ModelError):
             cached = snapshot(["config.json"], cached=True)
-            if all(any(cached.glob(pattern)) for pattern in _FILES[family(cached)]):
+            if _is_whole(cached):
                 return cached
         # One request without retries, so that a machine with no network hears so at once.
         get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))
-        return snapshot(_FILES[family(snapshot(["config.json"], cached=False))], cached=False)
+        return snapshot([*_FILES[family(snapshot(["config.json"], cached=False))], _SHARD_LIST], cached=False)
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelError(
             f"{name} is neither a folder nor a model that the hub serves you. Check the name, or set HF_TOKEN."

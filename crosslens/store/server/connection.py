@@ -11,7 +11,7 @@ from urllib.parse import quote
 import elastic_transport
 import elasticsearch
 
-from crosslens.errors import InputError, StoreError, UnreachableError, reason
+from crosslens.errors import InputError, StoreError, UnreachableError, install_command, reason
 from crosslens.store.server.options import Address
 
 Json = dict[str, Any]
@@ -199,7 +199,7 @@ def _opensearch(address: Address) -> Any:
         import opensearchpy
     except ImportError:
         raise StoreError(
-            f"{address.url} isn't Elasticsearch. If it is OpenSearch, run: pip install '.[opensearch]'"
+            f"{address.url} isn't Elasticsearch. If it is OpenSearch, run: {install_command('opensearch')}"
         ) from None
     return opensearchpy.OpenSearch(
         [address.url],

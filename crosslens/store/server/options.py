@@ -15,7 +15,7 @@ _INDEX_NAME = re.compile(r"(?![-_+.])[^A-Z\\/*?\"<>|\s,#:@]{1,200}")
 
 class ServerOptions(TypedDict, total=False):
     client: Any  # an Elasticsearch or OpenSearch client that the app has already
-    api_key: str | None
+    api_key: str | None  # this and the rest are as the command's options of the same names
     user: str | None
     password: str | None
     ca_certs: str | None
