@@ -21,6 +21,7 @@ from scripts.search_server import PASSWORD, free_port
 RAY_ENVIRONMENT = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(16),
+    "RAY_health_check_period_ms": "500",  # so that a dead node is soon given up
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 _NODES = ("127.0.0.2", "127.0.0.3")  # Ray would swap 127.0.0.1 for the address that others reach

@@ -25,6 +25,7 @@ from tests.pictures import KINDS, save
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+_OLDER_TOO = ("store", "ingest")  # the tests that Elasticsearch 8 gets as well: all that shape a request
 
 
 def pytest_configure(config):
@@ -38,6 +39,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """One worker starts the servers, and a module's other tests share its fixtures."""
+    items[:] = [item for item in items if "elasticsearch-8" not in item.name or item.path.parent.name in _OLDER_TOO]
     for item in items:
         on_server = "elastic" in item.fixturenames or re.search("elasticsearch|opensearch|server", item.nodeid)
         item.add_marker(pytest.mark.xdist_group("servers" if on_server else item.path.stem))

@@ -23,7 +23,7 @@ def test_the_base_install_searches_a_folder_and_is_typed(base, shapes, model, tm
     found = base("search", "a blue triangle", shapes, "-k", 1, "--index", tmp_path)
     assert found.endswith("IMG_2048.jpg\n")
     (package,) = base.folder.glob("lib/*/site-packages/crosslens")
-    sources = [file for file in (ROOT / "crosslens").rglob("*.*") if file.suffix != ".pyc"]
+    sources = [file for file in (ROOT / "crosslens").rglob("*.*") if "__pycache__" not in file.parts]
     assert all((package / file.relative_to(ROOT / "crosslens")).exists() for file in sources)
     assert (package / "py.typed").exists()
     assert not list(package.parent.glob("torch*"))
@@ -78,7 +78,7 @@ def test_train_learns_labels_and_finds_topics(install, shapes, tiny_checkpoint, 
 
 
 def test_deep_exports_a_cnn_and_trains_dcca(install, tmp_path):
-    crosslens, examples = install("deep"), paired()
+    crosslens, examples = install("deep"), paired(100)
     np.savez(data := tmp_path / "pairs.npz", image=examples.images[examples.owners], text=examples.texts)
     assert "dcca" in crosslens("train", data, "--recipe", "dcca", "--out", tmp_path / "model").lower()
     assert "image.fp32.onnx" in crosslens(

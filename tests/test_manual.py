@@ -46,15 +46,10 @@ def files(shapes, tmp_path_factory):
     shutil.copytree(shapes, home / "Pictures")
     for name in ("dog.jpg", "scans/a.jpg", "products/shoes/1.jpg"):
         save(home / name, taken="2023:06:30 12:00:00")
-    rows = ["image,caption"]
-    for number, (colour, shape) in enumerate(KINDS * 6):
+    for number, (colour, shape) in enumerate(KINDS * 3):
         label = "annual crop" if shape == "circle" else "highway"
-        image = save(
-            home / ("labelled" if number >= 12 else "held-out") / label / f"{number}.jpg", colour, shape, number
-        )
-        rows.append(f"{image.relative_to(home)},a {colour} {shape}")
+        save(home / ("labelled" if number >= 6 else "held-out") / label / f"{number}.jpg", colour, shape, number)
     texts = {
-        "captions.csv": "\n".join(rows),
         "products.csv": re.search(r"```csv\n(.*?)```", PAGES["indexing"].read_text("utf-8"), re.S)[1],
         "captions.txt": "a red circle\na dog",
         "words.txt": "circle\nsquare",
@@ -70,6 +65,8 @@ def run_page(name, files, home, replacements):
     script = "".join(code if kind == "sh" else f"python - <<'END'\n{code}END\n" for kind, code in EXAMPLES[name])
     for old, new in (replacements | {"localhost:8000": f"localhost:{(port := free_port())}"}).items():
         script = script.replace(old, new)
+    script = script.replace(" && ", "\n")  # or a failure on the left wouldn't stop it
+    assert "pip " not in script
     environment = os.environ | {
         "HOME": str(home),
         "HF_HOME": os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")),
@@ -88,7 +85,7 @@ def run_page(name, files, home, replacements):
 
 
 def needs_server(name):
-    return ":9200" in str(EXAMPLES[name])
+    return any(":9200" in line.partition(" # ")[0] for _, code in EXAMPLES[name] for line in code.splitlines())
 
 
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if not needs_server(name)])

@@ -174,7 +174,7 @@ def test_topics_without_captions_and_illustration(target, run, shapes_index, tmp
     text = "We talked all day. " * 40 + "First came a green circle. Then, much later, a yellow triangle!"
     rows = run("illustrate", "-", "--index", target, "--json", input=text).rows
     assert 2 <= len({row["id"] for row in rows}) == len({row["topic"] for row in rows}) == len(rows)
-    assert {"IMG_2043.jpg", "IMG_2051.jpg"} <= {row["path"][-12:] for row in rows}
+    assert {"IMG_2043.jpg", "IMG_2051.jpg"} <= {(row["path"] or "")[-12:] for row in rows}
 
 
 def test_phi_and_theta_export_as_csv_without_formulas(run, data, tiny, tmp_path):

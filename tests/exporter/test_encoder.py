@@ -79,6 +79,7 @@ def test_a_graph_that_is_wrong_on_this_processor_gives_way_to_fp32(tiny, tmp_pat
 
 
 def test_a_graph_that_disagrees_when_built_is_not_kept(tiny_checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSLENS_CACHE", str(tmp_path / "cache"))  # or other tests would find it by its hash
     quantize = linear.quantize
     monkeypatch.setattr(linear, "quantize", lambda weight: (quantize(weight)[0], -9 * quantize(weight)[1]))
     encoder = load_model(shutil.copytree(tiny_checkpoint, tmp_path / "copy")).encoder

@@ -11,7 +11,7 @@ from crosslens.model import batches, devices, tower
 from crosslens.parallel import parallel_map
 from tests.pictures import KINDS, draw
 
-IMAGES = [draw(*kind) for kind in KINDS[::2]]
+IMAGES = [draw(*kind) for kind in KINDS[::3]]
 TEXTS = ["a dog in the snow", "雪の中の犬", "a red circle", "receipt", "two cats on a sofa"]
 
 

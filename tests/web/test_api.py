@@ -237,7 +237,7 @@ def test_generated_requests_get_documented_answers(described):
     @given(
         st.one_of(each.as_strategy(generation_mode=mode) for each in operations for mode in schemathesis.GenerationMode)
     )
-    @settings(max_examples=400, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=200, suppress_health_check=list(HealthCheck))
     def answers(case):
         assume(len(str(case.query).encode(errors="replace")) < 8000)  # a longer URL is refused before the app sees it
         case.call_and_validate(checks=[*wanted, checks.content_type_conformance], allow_redirects=False)

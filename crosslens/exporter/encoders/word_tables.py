@@ -10,7 +10,7 @@ import numpy as np
 
 from crosslens.arrays import Array
 from crosslens.errors import InputError, needs_extra
-from crosslens.exporter.taggers.lemmas import STOP_WORDS
+from crosslens.exporter.taggers.stop_words import STOP_WORDS
 from crosslens.identity import EncoderId
 from crosslens.model.text_encoders import describe, subwords
 from crosslens.text import words
@@ -70,8 +70,9 @@ def _rows(vectors: Any, documents: Sequence[Sequence[str]]) -> dict[str, Array]:
 
 def _tf_idf(documents: Sequence[Sequence[str]], seed: int) -> dict[str, Array]:
     """A large vocabulary is cut to its main singular directions."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.utils.extmath import randomized_svd
+    with needs_extra("train"):
+        from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.utils.extmath import randomized_svd
 
     weights = (fitted := TfidfVectorizer(analyzer=list, max_features=50_000, dtype=np.float32)).fit_transform(documents)
     is_small = weights.shape[1] <= _TF_IDF_DIMENSIONS

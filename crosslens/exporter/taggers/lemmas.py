@@ -5,14 +5,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib.resources import files
 
 from crosslens.errors import needs_extra
+from crosslens.exporter.taggers.stop_words import STOP_WORDS
 
 with needs_extra("train"):
     import lemminflect
-
-STOP_WORDS = frozenset(files(__package__).joinpath("stop_words.txt").read_text("utf-8").split())
 
 _KEPT = ("NOUN", "VERB", "ADJ")
 _IRREGULAR = {"people": "person", "leaves": "leaf", "clothes": "clothes", "clothing": "clothing", "bathing": "bathe"}

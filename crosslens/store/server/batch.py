@@ -74,7 +74,8 @@ def search(connection: Connection, index: str, requests: Sequence[Json], patienc
         lines = [line for request in requests for line in ({}, request)]
         replies: list[Json] = connection.request("POST", index, "_msearch", body=lines, patience=patience)["responses"]
         for reply in replies:
-            if "error" in reply and reply["status"] not in PASSING:
+            is_cut_off = "search_context_missing" in str(reply.get("error"))  # its generation or shard has just gone
+            if "error" in reply and reply["status"] not in PASSING and not is_cut_off:
                 raise connection.refusal(reply["status"], reply["error"])
         if not any(fault := [_fault(reply) for reply in replies]):
             return replies
