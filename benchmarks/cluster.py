@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tracemalloc
 from pathlib import Path
 
 from harness import CROSSLENS, parser, row, stopwatch, timed
@@ -34,7 +35,7 @@ def disk(url):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--count", type=int, default=3000)
+    options.add_argument("--count", type=int, default=2000)
     arguments = options.parse_args()
     photos = sorted((arguments.data / "flickr8k/train").iterdir())[: arguments.count]
     assert load_model().tagger  # built before the clock starts
@@ -49,4 +50,7 @@ if __name__ == "__main__":
         row("Ray's share of the plain rate", f"{100 * plain / spread:.0f}%")
         again = stopwatch(Index(f"{server.url}/plain").add, "s3://photos")[0]
         row("Nothing changed", f"{len(photos) / again:.0f} objects/s")
+        tracemalloc.start()
+        Index(f"{server.url}/plain").add("s3://photos")
+        row("Memory for that, for an object", f"{tracemalloc.get_traced_memory()[1] / len(photos) / 1000:.1f} KB")
         row("On disk, for an image", f"{disk(f'{server.url}/plain') / 1000:.1f} KB")
