@@ -16,12 +16,13 @@ from crosslens.store.protocol import Query
 
 SUBJECTS = "child,bicycle,lake,guitar,crowd,night,horse,kitchen,football,mountain,train,flowers,baby,street,boat"
 OUR_QUERIES = """
-import sys, numpy
+import re, sys, numpy
 from crosslens import Index
 from crosslens.store.protocol import Query
 store = Index(sys.argv[1]).store
 for query in numpy.load(sys.argv[2]):
     store.nearest(Query(store.model().encoder, query, 10), [()], ["path"])
+print(re.search(r"RssAnon:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
@@ -100,8 +101,13 @@ def searching(index, vectors, captions, scratch, with_lance):
     theirs = timed(*PEER, "numpy", matrix, saved).megabytes
     for count in (1, len(captions)):
         np.save(saved, captions[:count])
-        own = timed(sys.executable, "-c", OUR_QUERIES, index.store.name, saved).megabytes
-        row(f"Peak memory after {count} queries, MB", own, theirs)
+        own = timed(sys.executable, "-c", OUR_QUERIES, index.store.name, saved)
+        row(
+            f"Memory after {count} queries, MB: private, peak, and NumPy's",
+            int(own.stdout) / 1000,
+            own.megabytes,
+            theirs,
+        )
 
 
 def changing(index, model, scratch):
