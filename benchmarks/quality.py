@@ -1,4 +1,4 @@
-"""Search and tag quality on Flickr8k's dev split, after training on its train split."""
+"""Search and tag quality on Flickr8k's dev split, after training on its train split; and int8 against fp32."""
 
 import tempfile
 from pathlib import Path
@@ -42,6 +42,18 @@ def hybrid(dev, scratch):
     return stored[:32]
 
 
+def tiles(data, precision, scratch):
+    """Trained and measured on every other tile."""
+    for split in ("train", "dev"):
+        rows = [
+            f"{file.resolve()},{file.parent.name}" for file in sorted((data / "eurosat" / split).rglob("*.jpg"))[::2]
+        ]
+        (scratch / f"{split}.csv").write_text("\n".join(["image,label", *rows]))
+    train(scratch / "train.csv", scratch / precision, precision=precision)
+    scores = evaluate(scratch / "dev.csv", model=scratch / precision, precision=precision, only="search")
+    row(f"{precision}, EuroSAT", *percent(scores["text_to_image"]))
+
+
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--skip-fp32", action="store_true", help="it takes most of the time")
@@ -50,6 +62,8 @@ if __name__ == "__main__":
     for precision in ["int8"] if arguments.skip_fp32 else ["int8", "fp32"]:
         for direction, scores in evaluate(dev, precision=precision, only="search").items():
             row(f"{precision}, {direction}", *percent(scores))
+        with tempfile.TemporaryDirectory() as name:
+            tiles(arguments.data, precision, Path(name))
     row("Tags, no training", *percent(evaluate(dev, words=words, only="tags")["tags"]))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

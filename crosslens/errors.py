@@ -47,6 +47,8 @@ def reason(error: BaseException) -> str:
 def install_command(extra: str) -> str:
     """From where this copy came, since the bare name would be looked up on PyPI."""
     from importlib.metadata import distributions
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
 
     recorded = next((each.read_text("direct_url.json") for each in distributions(name="crosslens")), None)
     if not (origin := json.loads(recorded or "{}")):
@@ -54,8 +56,9 @@ def install_command(extra: str) -> str:
     url = origin["url"]
     if vcs := origin.get("vcs_info"):
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    editable = "-e " * origin.get("dir_info", {}).get("editable", False)
-    return f"pip install {editable}{shlex.quote(f'crosslens[{extra}] @ {url}')}"
+    if origin.get("dir_info", {}).get("editable"):
+        return f"pip install -e {shlex.quote(f'{url2pathname(urlsplit(url).path)}[{extra}]')}"
+    return f"pip install {shlex.quote(f'crosslens[{extra}] @ {url}')}"
 
 
 @contextmanager

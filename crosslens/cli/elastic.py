@@ -9,7 +9,6 @@ import click
 
 from crosslens.cli import options, output
 from crosslens.cli.commands import command
-from crosslens.errors import InputError
 
 if TYPE_CHECKING:
     from crosslens.index import Index
@@ -54,7 +53,7 @@ def kibana(index: Index, url: str | None, out: IO[str] | None, overwrite: bool, 
 
     address = on_server(index.store, "Kibana").connection.address
     if not url and not out:
-        raise InputError("Give Kibana's URL to install the objects, or --out FILE to write them.")
+        raise click.UsageError("Give Kibana's URL to install the objects, or --out FILE to write them.")
     if out:
         out.write(kibana.ndjson(address.index))
     if url:

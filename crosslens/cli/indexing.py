@@ -8,7 +8,6 @@ import click
 
 from crosslens.cli import options, output
 from crosslens.cli.commands import command
-from crosslens.errors import InputError
 
 if TYPE_CHECKING:
     from crosslens.index import Index
@@ -39,7 +38,7 @@ def index_(index: Index, paths: tuple[str, ...], no_wait: bool, as_json: bool, *
     A PATH is a file, a folder or s3://bucket/prefix.
     """
     if not paths and not arguments["metadata"]:
-        raise InputError("Give a file or folder to index, as in: crosslens index ~/Pictures")
+        raise click.UsageError("Give a file or folder to index, as in: crosslens index ~/Pictures")
     output.print_report(index.add(paths, tag=not no_wait, **arguments), as_json)
 
 

@@ -95,7 +95,7 @@ def _expanded(paths: tuple[str, ...]) -> Iterator[str]:
 def topics(index: Index, fit: bool, count: int | None, seed: int, csv: IO[str] | None, as_json: bool) -> None:
     """List the index's topics, each with its name, size and words."""
     if count and not fit:
-        raise InputError("A number of topics goes with --fit. Add that, or leave the number out.")
+        raise click.UsageError("A number of topics goes with --fit. Add that, or leave the number out.")
     found = index.fit_topics(count, seed) if fit else index.topics()
     if csv:
         from crosslens.exporter.taggers.topic_tables import write_table
@@ -126,7 +126,7 @@ def topics(index: Index, fit: bool, count: int | None, seed: int, csv: IO[str] |
 def apply(index: Index, folder: str | None, words: str | None, built_in: bool, reembed: bool, as_json: bool) -> None:
     """Give the index a model's search and tags. No image is read, and searches go on meanwhile."""
     if sum(map(bool, (folder, words, built_in))) != 1:
-        raise InputError("Give one of a MODEL folder, --vocabulary FILE and --built-in.")
+        raise click.UsageError("Give one of a MODEL folder, --vocabulary FILE and --built-in.")
     index.apply(folder, vocabulary=words, reembed=reembed)
     state = index.status()
     output.result(state, f"{state['images']} images now use {folder or 'the ' + state['tagger']}.", as_json)

@@ -68,6 +68,11 @@ def read_dataset(data: str | os.PathLike[str]) -> Dataset:
     bare = [os.path.basename(image) for image, texts in merged.items() if not any(texts.values())]
     if not merged:
         raise InputError(f"{path} has no images. Give a table with the columns image and caption, or image and label.")
+    if bare and path.is_dir():
+        raise InputError(
+            f"{len(bare)} of the {len(merged)} images in {path} have no label or caption ({examples(bare)}). "
+            "Put each in a sub-folder named for its label, or put a .txt of captions beside it."
+        )
     if bare:
         raise InputError(
             f"{len(bare)} of the {len(merged)} images in {path} have an empty caption and no label ({examples(bare)}). "

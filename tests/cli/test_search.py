@@ -86,7 +86,6 @@ def test_where_and_counts(run, tiny, tmp_path):
         (["search", "a", "dog"], "in quotes"),
         (["search", "a dog", "{empty}"], "no readable images"),
         (["index", "/no/such/folder"], "no file or folder"),
-        (["index"], "Give a file or folder"),
         (["search", "  "], "query is empty"),
         (["search"], "query is empty"),
         (["search", "dog " * 70], "70 tokens and the model reads 63"),
@@ -129,3 +128,8 @@ def test_an_exported_encoder_serves_a_machine_without_the_original(run, tiny_che
     assert found.stdout == f"{tmp_path}/a.jpg\n"
     assert not list((tmp_path / "cache").rglob("*.onnx"))
     assert run("search", "a dog", "--index", tmp_path / "index", env=elsewhere).stdout == found.stdout
+
+
+@pytest.mark.parametrize("command", ["index", "apply", "copy", "watch", "tag", "train"])
+def test_a_missing_argument_shows_the_usage(run, command):
+    assert f"crosslens {command} --help" in run(command, status=2).stderr
