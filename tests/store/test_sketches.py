@@ -1,5 +1,6 @@
 """An embedded index of several blocks, which are made small here."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -95,3 +96,10 @@ def test_a_few_images_unlike_all_others_are_found(tmp_path):
     (vectors := SCENES.copy())[::1000] = odd = unit(np.random.default_rng(1).normal(size=(10, 254)))
     store = filled(tmp_path, vectors)
     assert [found(store, unit(each + 0.5 * QUERIES[0]), 1)[0] for each in odd] == list(range(0, 10_000, 1000))
+
+
+def test_other_vectors_get_other_sketches(tmp_path):
+    before, new = sketches(store := filled(tmp_path, SCENES)), ModelId(replace(MODEL.encoder, sha256="ef" * 32))
+    store.switch(MODEL, new, {}, lambda records: [replace(each, features=-each.features) for each in records])
+    assert (len(sketches(store)), sketches(store).keys() & before.keys()) == (3, set())
+    assert store.nearest(Query(new.encoder, -SCENES[7], 1), [()], ())[0][0][0].id == "7"
