@@ -41,8 +41,9 @@ class Picture:
 
     def thumbnail(self, size: int = THUMBNAIL_SIZE, quality: int = 70) -> bytes:
         """A JPEG without the original's metadata."""
-        small = self.image.copy()
-        small.thumbnail((size, size), Image.Resampling.BILINEAR)
+        # Pillow's own `thumbnail` may round a thin image's shorter side to nothing.
+        width, height = (max(1, round(side * size / max(size, *self.image.size))) for side in self.image.size)
+        small = self.image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2)
         small.info = {}
         small.save(jpeg := io.BytesIO(), "JPEG", quality=quality)
         return jpeg.getvalue()

@@ -117,7 +117,7 @@ def test_camera_raw_is_developed_upright_or_names_its_extra(model, tmp_path, mon
     assert Index(tmp_path / "index", model).add(tmp_path / "photos").added == 2
 
 
-@pytest.mark.parametrize("size", [(1, 1), (790, 36_861), (30_000, 1)])
+@pytest.mark.parametrize("size", [(1, 1), (790, 36_861), (30_000, 1), (1, 30_000)])
 def test_odd_shapes_are_indexed(tiny, tmp_path, size):
     (index := Index(tmp_path, tiny)).add(Item("a", encoded(Image.new("RGB", size, "red"), "PNG")))
     assert (index.get("a").width, index.get("a").height) == size
