@@ -12,6 +12,7 @@ from crosslens.binding import Binding
 from crosslens.catalog import PathLike
 from crosslens.errors import InputError, ModelChangedError
 from crosslens.ingest.writer import untagged
+from crosslens.model import compiled
 from crosslens.model.devices import CPU, CUDA, Device, uses_gpu
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger
@@ -178,6 +179,7 @@ class Searcher:
             "topics": len(tagger.topics.names) if tagger and tagger.topics else 0,
             "device": "cuda" if (on_gpu := uses_gpu(self.binding.device)) else "cpu",
             "provider": CUDA if on_gpu else CPU,
+            "openvino": not on_gpu and self.binding.precision == "int8" and compiled.is_suited(),
             "untagged": self.store.count(untagged(stored)),
         }
         if self.store.is_server and (server := on_server(self.store)).layout.image_field:

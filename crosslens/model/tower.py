@@ -4,7 +4,7 @@ import logging
 import threading
 import zipfile
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from crosslens.arrays import Array
 from crosslens.errors import ModelError, reason
-from crosslens.model import devices
+from crosslens.model import compiled, devices
 from crosslens.model.batches import BATCH, Batches
 from crosslens.model.devices import Device, open_session, run
 from crosslens.model.half import halved
@@ -24,7 +24,6 @@ Embed = Callable[[Array], Array]  # from one input to its unit vector
 # Tuned graphs score about 0.99 on their probes; saturated or badly scaled products fall far below.
 AGREEMENT = 0.97
 _MOST_THREADS = 8  # one input is too little work for more
-_GPU = 0  # in the place of a number of threads
 
 
 def takes_batches(session: Any) -> bool:
@@ -48,8 +47,9 @@ class Tower:
         self._folder, self._side, self._device = folder, side, device
         self._is_tuned = precision != "fp32"
         self.precision: Precision = precision if self._graph(precision).exists() else "fp32"
+        self._may_compile = side == "image" and self.precision == "int8"  # a query is answered before OpenVINO starts
         self._checked, self._running = False, 0
-        self._opened: dict[int, Embed] = {}
+        self._opened: dict[tuple[int, bool], Embed] = {}  # by the arguments of `_on_cpu`
         self._lock = threading.Lock()
 
     @property
@@ -62,14 +62,14 @@ class Tower:
         is_query = alone and self._side == "text" and self._device == "auto"  # answered before CUDA would have started
         with self._lock:
             if not is_query and devices.uses_gpu(self._device):
-                threads = _GPU
+                opened = self._gpu
             else:
                 threads = min(cores(), _MOST_THREADS) if alone and not self._running else 1
-            if threads not in self._opened:
-                self._opened[threads] = self._on_gpu() if threads == _GPU else self._on_cpu(threads)
+                way = threads, self._may_compile and compiled.is_suited()
+                opened = self._opened[way] = self._opened.get(way) or self._on_cpu(*way)
             self._running += 1
         try:
-            vector = self._opened[threads](tensor)
+            vector = opened(tensor)
         finally:
             with self._lock:
                 self._running -= 1
@@ -80,7 +80,12 @@ class Tower:
     def _graph(self, precision: Precision) -> Path:
         return self._folder / f"{self._side}.{precision}.onnx"
 
-    def _on_cpu(self, threads: int) -> Embed:
+    def _on_cpu(self, threads: int, in_openvino: bool = False) -> Embed:
+        try:
+            if in_openvino and self._agrees(faster := compiled.Compiled(self._graph("int8"), threads)):
+                return faster
+        except ModelError as error:  # a fault of the folder itself comes up again below
+            logging.getLogger("crosslens").info("%s Using ONNX Runtime.", error)
         opened = partial(embed, open_session(self._graph(self.precision), threads))
         if self.precision == "fp32" or self._checked or self._is_right(opened, "int8"):
             self._checked = True
@@ -88,7 +93,8 @@ class Tower:
         self.precision = "fp32"
         return self._on_cpu(threads)
 
-    def _on_gpu(self) -> Embed:
+    @cached_property
+    def _gpu(self) -> Embed:
         """In fp16, since the int8 operators are the CPU's alone."""
 
         def opened(graph: Path) -> Embed:
@@ -104,14 +110,16 @@ class Tower:
     def _probe(self) -> Path:
         return self._folder / f"{self._side}.probe.npz"
 
-    def _is_right(self, embed: Embed, precision: str) -> bool:
+    def _agrees(self, embed: Embed, least: float = AGREEMENT) -> bool:
         """The folder may have been built on another machine, so every process checks for itself."""
         try:
             with np.load(self._probe) as probe:
-                is_right = agrees(embed, probe["inputs"], probe["vectors"], 0.995 if precision == "fp16" else AGREEMENT)
+                return agrees(embed, probe["inputs"], probe["vectors"], least)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise ModelError(f"{self._folder} is damaged ({reason(error)}). Delete it and build it again.") from error
-        if not is_right:
+
+    def _is_right(self, embed: Embed, precision: str) -> bool:
+        if not (is_right := self._agrees(embed, 0.995 if precision == "fp16" else AGREEMENT)):
             logging.getLogger("crosslens").warning(
                 "The %s %s graph is wrong on this machine; using fp32.", precision, self._side
             )

@@ -1,0 +1,108 @@
+"""The int8 image tower in OpenVINO, on the processors where that beats ONNX Runtime."""
+
+import ctypes
+import hashlib
+import os
+import shutil
+import sys
+from collections import deque
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+
+from crosslens.arrays import Array, unit
+from crosslens.cache import build_once, cache_folder, state_of
+from crosslens.errors import ModelError, reason
+from crosslens.model.devices import failures
+from crosslens.parallel import cores
+
+_BUILD = 1  # raise it when `by_token` writes another graph
+_CONVERTER = "openvino.tools.ovc"
+_live: WeakSet["Compiled"] = WeakSet()
+_is_forked = False
+
+
+def is_suited() -> bool:
+    """The gain comes from AVX-512's VNNI and bf16, which NumKong names after the first EPYC that had both."""
+    import numkong
+
+    return not _is_forked and bool(numkong.get_capabilities()["genoa"] and find_spec("openvino"))
+
+
+class Compiled:
+    """From one input to its unit vector. With one thread for an input, every core can have an input of its own."""
+
+    def __init__(self, graph: Path, threads: int) -> None:
+        streams = cores() if threads == 1 else 1
+        # With pinning, two processes would choose the same cores.
+        settings = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": streams * threads, "ENABLE_CPU_PINNING": False}
+        try:
+            self._blob, self._model = _load(graph, settings)  # the blob has to outlive the model
+        except Exception as error:  # of OpenVINO, onnx or protobuf
+            raise ModelError(f"OpenVINO can't load {graph} ({reason(error)}).") from error
+        self._idle: deque[Any] = deque()  # requests
+        _live.add(self)
+
+    def __call__(self, tensor: Array) -> Array:
+        try:
+            request = self._idle.pop()
+        except IndexError:
+            request = self._model.create_infer_request()
+        with failures():
+            # A synchronous call would tie this thread to one stream, even while another thread has that.
+            request.start_async([tensor])
+            request.wait()
+        vector = unit(request.get_output_tensor().data)[0]  # bf16 leaves its length a little off
+        self._idle.append(request)
+        return vector
+
+
+def _load(graph: Path, settings: dict[str, int]) -> tuple[Array, Any]:
+    """By way of the cache, since compiling takes seconds."""
+    import numkong
+
+    openvino, core = _started()
+
+    def build(folder: Path) -> None:
+        from crosslens.model.by_token import by_token
+
+        model = core.compile_model(core.read_model(by_token(graph)), "CPU", settings)
+        (folder / "blob").write_bytes(model.export_model().getbuffer())
+
+    made_for = f"{_BUILD} {openvino.__version__} {numkong.get_capabilities()} {state_of(graph)}"
+    folder = build_once(cache_folder() / "openvino" / hashlib.sha256(os.fsencode(made_for)).hexdigest()[:12], build)
+    try:
+        blob = np.memmap(folder / "blob", np.uint8, "c")
+        return blob, core.import_model(openvino.Tensor(blob, shared_memory=True), "CPU", settings)
+    except (OSError, ValueError, RuntimeError):
+        shutil.rmtree(folder, ignore_errors=True)  # so that the next run makes another
+        raise
+
+
+@cache
+def _started() -> tuple[Any, Any]:
+    """OpenVINO without its converter, whose import sends telemetry; and its core."""
+    if is_first := "openvino" not in sys.modules:
+        sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        if is_first:
+            sys.modules.pop(_CONVERTER, None)
+    return openvino, openvino.Core()
+
+
+def _abandon() -> None:
+    """OpenVINO's threads don't survive a fork, so freeing a model or the core would hang or abort."""
+    global _is_forked
+    _is_forked = "openvino" in sys.modules
+    if _started.cache_info().currsize:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object([_started(), *_live]))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon)
