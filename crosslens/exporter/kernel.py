@@ -20,8 +20,10 @@ class Ridge:
     mean: Array  # (targets,)
     left_out: Array  # (the first rows, targets): each predicted without itself
 
-    def on(self, g: Graph, x: str) -> str:
-        return g("Add", g("MatMul", kernel_on(g, x, self.landmarks), g.half(self.coefficients)), self.mean)
+    def on(self, g: Graph, x: str, half: bool = False) -> str:
+        """half: with the coefficients in float16. They cancel, so that suits only a strong ridge."""
+        coefficients = g.half(self.coefficients) if half else self.coefficients
+        return g("Add", g("MatMul", kernel_on(g, x, self.landmarks), coefficients), self.mean)
 
 
 def as_landmarks(rows: Array) -> Array:

@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import linalg, stats
+from scipy import linalg, sparse, stats
 
 from crosslens import CrosslensError
 from crosslens.arrays import unit
@@ -21,8 +21,9 @@ from crosslens.exporter.heads.methods import Method
 from crosslens.exporter.heads.ranksvm import rank_svm
 from crosslens.exporter.heads.selection import folds_of, held_out_masks, select
 from crosslens.exporter.heads.stacking import LEARNERS, stacked_classifier
-from crosslens.exporter.heads.stage import NORMALISED, UNIT, Space, linear
+from crosslens.exporter.heads.stage import NORMALISED, UNIT, Space, Stage, linear
 from crosslens.exporter.heads.validation import outcomes, score
+from crosslens.exporter.kernel import fit_ridge, kernel
 
 
 def paired(count, labels=3, seed=0, bend=lambda hidden: hidden):
@@ -109,6 +110,15 @@ def test_an_image_may_have_several_labels_or_none(classifier):
     x = np.random.default_rng(0).normal(size=(500, 3)).astype(np.float32)
     labels = np.column_stack([x > 0, np.ones(500, bool)])
     assert ((classifier(x[:300], labels[:300], 0)(x[300:]) > 0.5) == labels[300:]).mean() > 0.93
+
+
+def test_a_weak_ridge_keeps_its_predictions_in_a_graph():
+    """Its coefficients are large and cancel each other, so their rounding errors add up."""
+    random = np.random.default_rng(0)
+    x = random.normal(0, 0.09, (1500, 64)).astype(np.float32)
+    ridge = fit_ridge(x, sparse.csr_array(np.eye(10, dtype=np.float32)[random.integers(10, size=1500)]), 0.1, 1500)
+    expected = kernel(x, ridge.landmarks) @ ridge.coefficients + ridge.mean
+    np.testing.assert_allclose(Stage(ridge.on)(x), expected, atol=1e-3)
 
 
 def test_the_meta_learner_sees_only_held_out_predictions():

@@ -42,7 +42,7 @@ def learned_graph(features: Array, counts: sparse.csr_array, theta: Array, word_
     linear, root, raw, relative, prior, constant = _logistic_regression(np.stack(columns, 1), truth)
 
     g = Graph(["images", features.shape[1]], np.float32)
-    prediction = ridge.on(g, g("LpNormalization", g("Sub", "input", centre)))
+    prediction = ridge.on(g, g("LpNormalization", g("Sub", "input", centre)), half=True)
     r, topics = g.node("Split", (prediction, [words, theta.shape[1]]), 2, axis=1)
     terms = (
         g("Mul", r, linear),
