@@ -56,6 +56,7 @@ def read_sketch(file: Path) -> tuple[Sketch, Array] | None:
 
                 mean, components, error, odd, odd_codes = (np.load(stream) for _ in range(5))
                 index = faiss.read_index(faiss.PyCallbackIOReader(stream.read))
+                index.implem = 15  # Faiss's kernel without blocks of queries, which reads memory faster
                 loaded = _loaded[file] = mark, Sketch(mean, components, error, odd, odd_codes, index)
             return loaded[1], covered
     except OSError:
