@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from crosslens.features import text_vectors
 from crosslens.store.conditions import AnyOf, Prefix
 from crosslens.store.protocol import Query
 
+ROUNDS = 5
 SUBJECTS = "child,bicycle,lake,guitar,crowd,night,horse,kitchen,football,mountain,train,flowers,baby,street,boat"
 OUR_QUERIES = """
 import re, sys, numpy
@@ -45,9 +47,8 @@ def ours(index):
     return search
 
 
-def numpy(vectors, copies=False):
+def numpy(matrix, copies=False):
     """With each filter's rows found beforehand. It scores all and keeps those, or else `copies` them first."""
-    matrix = vectors.astype(np.float32)
     kept = {step: np.arange(0, len(matrix), step) for step in (2, 10, 100)}
 
     def search(query, step):
@@ -61,13 +62,14 @@ def numpy(vectors, copies=False):
 def lance(vectors, folder):
     import lancedb
     import pyarrow
+    from lancedb.index import BTree, IvfSq
 
     numbers = np.arange(len(vectors))
     columns = {"id": numbers.astype(str), "folder": [f"/photos/{number % 100}/" for number in numbers]}
     columns["vector"] = pyarrow.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     table = lancedb.connect(folder).create_table("images", pyarrow.table(columns), mode="overwrite")
-    table.create_scalar_index("folder")
-    table.create_index("cosine", index_type="IVF_SQ", num_partitions=512)
+    table.create_index("folder", config=BTree())
+    table.create_index("vector", config=IvfSq(distance_type="cosine", num_partitions=512))
 
     def search(query, step):
         request = table.search(query).distance_type("cosine").nprobes(100).refine_factor(20).limit(10)
@@ -84,21 +86,23 @@ def searching(index, vectors, captions, scratch, with_lance):
     cases += [(f"a {100 // step}% filter", captions, step) for step in (2, 10, 100)]
     truths = [exact(vectors, queries, step) for _, queries, step in cases]
 
-    def measure(side, search, first=0):
-        time.sleep(0.5)  # until NumPy's threads have stopped spinning
-        for (name, queries, step), truth in list(zip(cases, truths, strict=True))[first:]:
-            cold = 1000 * stopwatch(search, queries[0], step)[0]
-            row(f"{side}, {name}", cold, *recall(lambda query, step=step: search(query, step), queries, truth))
-
+    sides = {"crosslens": ours(index), "NumPy": numpy(matrix := vectors.astype(np.float32))}
+    sides |= {"LanceDB": lance(vectors, scratch / "lance")} if with_lance else {}
     row("", "first, ms", "median, ms", "recall")
-    measure("crosslens", ours(index))
-    measure("NumPy", numpy(vectors))
-    measure("NumPy on a copy of the rows", numpy(vectors, copies=True), -1)
-    if with_lance:
-        measure("LanceDB", lance(vectors, scratch / "lance"))
+    for (name, queries, step), truth in zip(cases, truths, strict=True):
+        sides |= {"NumPy on a copy of the rows": numpy(matrix, copies=True)} if step == 100 else {}
+        first = {side: 1000 * stopwatch(search, queries[0], step)[0] for side, search in sides.items()}
+        rounds = {side: [] for side in sides}
+        for start in range(ROUNDS):  # in turns, since a shared machine's speed drifts
+            for side, search in sides.items():
+                time.sleep(0.5)  # until NumPy's threads have stopped spinning
+                rounds[side].append(recall(partial(search, step=step), queries[start::ROUNDS], truth[start::ROUNDS]))
+        for side, results in rounds.items():
+            times, recalls = zip(*results, strict=True)
+            row(f"{side}, {name}", first[side], float(np.median(times)), float(np.mean(recalls)))
     np.save(saved := scratch / "queries.npy", captions[:1])
-    np.save(matrix := scratch / "matrix.npy", vectors.astype(np.float32))
-    theirs = timed(*PEER, "numpy", matrix, saved).megabytes
+    np.save(scratch / "matrix.npy", matrix)
+    theirs = timed(*PEER, "numpy", scratch / "matrix.npy", saved).megabytes
     for count in (1, len(captions)):
         np.save(saved, captions[:count])
         own = timed(sys.executable, "-c", OUR_QUERIES, index.store.name, saved)
