@@ -35,7 +35,7 @@ def overhead(url, captions):
     """The server's own time is what it reports as `took`, so its parsing and sending count against the client."""
     index, spent = Index(url), []
     encoder, connection = index.binding.for_queries().encoder, index.store.connection
-    embed, request = encoder.embed_texts, connection.request
+    embed, request = encoder.embed_text, connection.request
 
     def timed_embed(*arguments):
         seconds, vectors = stopwatch(embed, *arguments)
@@ -47,8 +47,8 @@ def overhead(url, captions):
         spent[-1][1] += reply.get("took", 0) / 1000
         return reply
 
-    encoder.embed_texts, connection.request = timed_embed, timed_request
-    for caption in captions * 5:
+    encoder.embed_text, connection.request = timed_embed, timed_request
+    for caption in (f"{each} {turn}" for turn in range(5) for each in captions):  # new, or its vector is remembered
         spent.append([0, 0, 0])
         spent[-1][2] = stopwatch(index.search, caption)[0]
     text, server, total = 1000 * np.array(spent[-len(captions) :]).T
@@ -81,7 +81,7 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--server", choices=SERVERS, default="elasticsearch-9")
     options.add_argument("--count", type=int, default=100_000)
-    options.add_argument("--photos", type=int, default=300)
+    options.add_argument("--photos", type=int, default=1000)
     arguments = options.parse_args()
     vectors, captions, queries = collection(arguments.data, arguments.count)
     opened = load_model()
