@@ -131,6 +131,30 @@ def test_no_match_an_error_and_a_phones_width(site, page):
     expect(page.get_by_text("Clear the filters")).to_be_visible()
 
 
+# The collection's replies have arrived, and reach the page only once a search has begun.
+LATE_REPLIES = """
+const json = Response.prototype.json, { promise, resolve } = Promise.withResolvers();
+Response.prototype.json = async function () {
+  const body = await json.call(this);
+  if (this.url.includes("api/images")) { window.held = (window.held ?? 0) + 1; await promise; }
+  if (this.url.includes("api/search")) { resolve(); await new Promise((done) => setTimeout(done, 200)); }
+  return body;
+};
+"""
+
+
+def test_a_late_reply_for_the_view_before_hides_no_hits(site, page):
+    page.goto(f"{site.url}/?q=a+red+triangle")
+    expect(best := page.locator("#results > .grid a.tile").first).to_be_visible()
+    expected = best.get_attribute("data-id")
+    page.add_init_script(LATE_REPLIES)
+    page.goto(site.url)
+    page.wait_for_load_state("networkidle")
+    assert page.evaluate("window.held")
+    search(page, "a red triangle")
+    expect(best).to_have_attribute("data-id", expected, timeout=10_000)
+
+
 def test_sign_in_upload_and_open_in_discover(serve, page, elastic, tmp_path):
     options = ("--token", "secret", "--uploads", tmp_path / "kept", "--kibana", "http://localhost:5601")
     with serve("--index", elastic.url, *options) as server:

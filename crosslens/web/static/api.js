@@ -7,6 +7,7 @@ export async function call(path, query = [], options = {}) {
   });
   if (reply.status === 401 && !$("#sign-in").open) $("#sign-in").showModal();
   const body = await reply.json().catch(() => null);
+  options.signal?.throwIfAborted(); // a reply that was already here when its view was left
   if (!reply.ok) throw new Error(body?.error?.message ?? `The server answered ${reply.status}.`);
   return body;
 }
