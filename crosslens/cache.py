@@ -1,5 +1,6 @@
 """The user's cache, and folders that appear whole or not at all."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Callable
@@ -21,6 +22,11 @@ def state_of(path: Path) -> str:
     """Changes when a file, or a file in a folder, does."""
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     return repr([path, *((file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
+
+
+def digest(key: str) -> str:
+    """Names a folder of the cache after all that its content depends on."""
+    return hashlib.sha256(os.fsencode(key)).hexdigest()[:12]
 
 
 def build_once(folder: Path, build: Callable[[Path], None]) -> Path:

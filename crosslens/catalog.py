@@ -1,6 +1,5 @@
 """Finds a model by name, folder or id, and builds its parts into the cache on first use."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -8,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from crosslens.cache import PARTIAL, build_once, cache_folder, state_of
+from crosslens.cache import PARTIAL, build_once, cache_folder, digest, state_of
 from crosslens.errors import InputError, ModelError
 from crosslens.exporter.taggers.vocabulary import Vocabulary, built_in, read_vocabulary
 from crosslens.identity import EncoderId
@@ -76,8 +75,7 @@ def model_of_index(
 
 def built(name: str, key: str, build: Callable[[Path], None]) -> Path:
     """The folder of the cache that `build` fills for this key."""
-    digest = hashlib.sha256(os.fsencode(key)).hexdigest()[:12]
-    return build_once(_encoders() / f"{Path(name).name[:60]}-{digest}", build)
+    return build_once(_encoders() / f"{Path(name).name[:60]}-{digest(key)}", build)
 
 
 def checkpoint_of(name: str, revision: str | None = None) -> Path:
@@ -97,7 +95,7 @@ def _zero_shot(encoder: EncoderId, find: Finder, own: Vocabulary | None) -> Tagg
 
     def folder() -> Path:
         key = f"{_TAGGER_BUILD} {encoder.sha256} {vocabulary().sha256}"
-        return cache_folder() / "taggers" / hashlib.sha256(key.encode()).hexdigest()[:12]
+        return cache_folder() / "taggers" / digest(key)
 
     def build(partial: Path) -> None:
         from crosslens.exporter.taggers.zero_shot import zero_shot_tagger

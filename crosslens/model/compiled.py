@@ -1,7 +1,6 @@
 """The int8 image tower in OpenVINO, on the processors where that beats ONNX Runtime."""
 
 import ctypes
-import hashlib
 import os
 import shutil
 import sys
@@ -15,7 +14,7 @@ from weakref import WeakSet
 import numpy as np
 
 from crosslens.arrays import Array, unit
-from crosslens.cache import build_once, cache_folder, state_of
+from crosslens.cache import build_once, cache_folder, digest, state_of
 from crosslens.errors import ModelError, reason
 from crosslens.model.devices import failures
 from crosslens.parallel import cores
@@ -74,7 +73,7 @@ def _load(graph: Path, settings: dict[str, int]) -> tuple[Array, Any]:
         (folder / "blob").write_bytes(model.export_model().getbuffer())
 
     made_for = f"{_BUILD} {openvino.__version__} {numkong.get_capabilities()} {state_of(graph)}"
-    folder = build_once(cache_folder() / "openvino" / hashlib.sha256(os.fsencode(made_for)).hexdigest()[:12], build)
+    folder = build_once(cache_folder() / "openvino" / digest(made_for), build)
     try:
         blob = np.memmap(folder / "blob", np.uint8, "c")
         return blob, core.import_model(openvino.Tensor(blob, shared_memory=True), "CPU", settings)

@@ -1,10 +1,8 @@
 """A tower in fp16 for a GPU, derived from its fp32 graph so that a machine without one stores nothing for it."""
 
-import hashlib
-import os
 from pathlib import Path
 
-from crosslens.cache import build_once, cache_folder, state_of
+from crosslens.cache import build_once, cache_folder, digest, state_of
 from crosslens.errors import ModelError, reason
 
 
@@ -25,5 +23,4 @@ def halved(graph: Path) -> Path:
         model = convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)
         onnx.save(model, folder / "graph.onnx", save_as_external_data=True, location="graph.data")
 
-    key = hashlib.sha256(os.fsencode(state_of(graph))).hexdigest()[:12]
-    return build_once(cache_folder() / "fp16" / key, build) / "graph.onnx"
+    return build_once(cache_folder() / "fp16" / digest(state_of(graph)), build) / "graph.onnx"
