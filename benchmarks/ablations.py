@@ -11,7 +11,7 @@ from crosslens.exporter.heads.ranksvm import concept_space
 from crosslens.exporter.heads.stacking import LEARNERS, stacked_classifier
 from crosslens.exporter.heads.validation import by_task, outcomes
 from crosslens.exporter.metrics import retrieval
-from crosslens.training.preparing import ready
+from crosslens.exporter.preparing import ready
 
 cmc_dcca = partial(methods.deep_correlation, linear_first=True)
 METHODS = {

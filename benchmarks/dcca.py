@@ -10,11 +10,12 @@ from cca_zoo.deep import DCCA, MultiviewDataset
 from harness import parser, row
 from torch import nn
 
+from crosslens.exporter import preparing
 from crosslens.exporter.datasets import read_dataset
+from crosslens.exporter.encoders import choosing
 from crosslens.exporter.heads import dcca
 from crosslens.exporter.heads.selection import folds_of
 from crosslens.exporter.heads.stage import Space
-from crosslens.training import encoders, preparing
 
 WIDTHS = (256, 512, 128)
 
@@ -62,7 +63,7 @@ def theirs(fit, held, epochs):
 
 if __name__ == "__main__":
     data = read_dataset(parser(__doc__).parse_args().data / "flickr8k/train.csv")
-    prepared = preparing.embedded(data, encoders.image_encoder("resnet50", "int8"), "word2vec", 0, 0)
+    prepared = preparing.embedded(data, choosing.image_encoder("resnet50", "int8"), "word2vec", 0, 0)
     ((fit, held),) = folds_of(prepared.examples, prepared.held_out)
     scaling = Space(dcca.inputs(fit.images), dcca.inputs(fit.texts))
     fit, held = fit.through(scaling), held.through(scaling)

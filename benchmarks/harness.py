@@ -16,10 +16,10 @@ import urllib3
 from PIL import Image, ImageChops
 
 from crosslens import load_model
-from crosslens.arrays import unit
+from crosslens.base.arrays import unit
+from crosslens.base.sequences import batches
 from crosslens.exporter.datasets import read_dataset
-from crosslens.features import image_features, text_vectors
-from crosslens.store.protocol import batches
+from crosslens.exporter.feature_cache import image_features, text_vectors
 from crosslens.store.record import Record
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # for the peers as well

@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 from harness import CROSSLENS, exact, filled, mixed, parser, recall, row, stopwatch, timed
 
-from crosslens import Index, load_model
+from crosslens import Index, evaluate, load_model, train
 from crosslens.exporter.datasets import read_dataset
-from crosslens.features import image_features
+from crosslens.exporter.feature_cache import image_features
 from crosslens.store.protocol import Query
-from crosslens.training import evaluate, train
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from scripts.search_server import Server

@@ -12,8 +12,8 @@ from harness import CROSSLENS, median_run, parser, row, served, stopwatch, timed
 from PIL import Image, ImageDraw
 
 from crosslens import Index, load_model
+from crosslens.base.parallel import cores
 from crosslens.exporter.datasets import read_dataset
-from crosslens.parallel import cores
 
 COUNT = 20
 

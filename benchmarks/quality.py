@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 from harness import CROSSLENS, parser, row, stopwatch, timed
 
-from crosslens import Index, load_model
+from crosslens import Index, evaluate, load_model, train
+from crosslens.base.identity import ModelId
 from crosslens.exporter.datasets import read_dataset
-from crosslens.features import image_features, text_vectors
-from crosslens.identity import ModelId
+from crosslens.exporter.feature_cache import image_features, text_vectors
 from crosslens.ingest.writer import Writer, derived
 from crosslens.query.ranking import Page, keyword_condition, rank
 from crosslens.store.record import Record
-from crosslens.training import evaluate, train
 
 
 def percent(scores):

@@ -11,7 +11,7 @@ import numpy as np
 from harness import CROSSLENS, PEER, collection, exact, filled, median_run, parser, recall, row, stopwatch, timed
 
 from crosslens import Index, load_model
-from crosslens.features import text_vectors
+from crosslens.exporter.feature_cache import text_vectors
 from crosslens.store.conditions import AnyOf, Prefix
 from crosslens.store.protocol import Query
 

@@ -10,9 +10,10 @@ import numpy as np
 from harness import CROSSLENS, collection, exact, median_run, parser, recall, records, row, stopwatch, timed
 
 from crosslens import Index, load_model
-from crosslens.identity import ModelId
+from crosslens.base.identity import ModelId
+from crosslens.base.sequences import batches
 from crosslens.store.conditions import Prefix
-from crosslens.store.protocol import Query, batches
+from crosslens.store.protocol import Query
 
 sys.path.append(str(Path(__file__).parents[1]))
 from scripts.search_server import SERVERS, Server

@@ -17,7 +17,7 @@ from peers import MODEL, REVISION
 from transformers import AutoTokenizer
 
 from crosslens import Index
-from crosslens.arrays import unit
+from crosslens.base.arrays import unit
 from crosslens.exporter.datasets import read_dataset
 from crosslens.store.conditions import Among
 

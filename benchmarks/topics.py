@@ -17,8 +17,8 @@ import numpy as np
 from harness import row, stopwatch
 from scipy import sparse
 
+from crosslens.base.parallel import cores
 from crosslens.exporter.taggers import artm
-from crosslens.parallel import cores
 
 DOCUMENTS, WORDS, TOPICS = 21_000, 6_000, 50
 

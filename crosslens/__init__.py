@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from crosslens.catalog import load_model
     from crosslens.errors import CrosslensError
+    from crosslens.exporter.exporting import export
+    from crosslens.exporter.loading import load_model
+    from crosslens.exporter.measuring import evaluate
+    from crosslens.exporter.training import train
     from crosslens.index import Index
     from crosslens.ingest.items import Item, Report
     from crosslens.model.model import Model
     from crosslens.query.ranking import Hit
-    from crosslens.training import evaluate, export, train
 else:  # each is imported on first use, so that --help and shell completion don't wait for NumPy
 
     def __getattr__(name):
@@ -27,11 +29,11 @@ _HOMES = {
     "Item": "ingest.items",
     "Report": "ingest.items",
     "Hit": "query.ranking",
-    "load_model": "catalog",
+    "load_model": "exporter.loading",
     "Model": "model.model",
-    "train": "training",
-    "evaluate": "training",
-    "export": "training",
+    "train": "exporter.training",
+    "evaluate": "exporter.measuring",
+    "export": "exporter.exporting",
     "CrosslensError": "errors",
 }
 __all__ = ["CrosslensError", "Hit", "Index", "Item", "Model", "Report", "evaluate", "export", "load_model", "train"]

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from crosslens.catalog import PathLike, load_model, model_of_index
+from crosslens.base.identity import ModelId
 from crosslens.errors import ModelChangedError, ModelError, StoreError
-from crosslens.identity import ModelId
+from crosslens.exporter.loading import PathLike, load_model, model_of_index
 from crosslens.ingest.writer import Writer, head_of, parts_of
-from crosslens.model import devices
-from crosslens.model.devices import Device
 from crosslens.model.model import Model
+from crosslens.model.runtimes import devices
+from crosslens.model.runtimes.devices import Device
 from crosslens.model.tagger import Tagger, graph_id
 from crosslens.model.tower import Precision
 from crosslens.store.protocol import Parts, Store

@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crosslens.base.sequences import as_list, batches
 from crosslens.binding import Binding
-from crosslens.catalog import PathLike
 from crosslens.errors import InputError
+from crosslens.exporter.loading import PathLike
 from crosslens.ingest.buckets import Listing, sync_bucket
 from crosslens.ingest.copying import copy_index
 from crosslens.ingest.folders import resolve, sync_folders
@@ -24,14 +25,12 @@ from crosslens.ingest.writer import Writer
 from crosslens.model.encoder import Encoder
 from crosslens.model.model import Model
 from crosslens.query.counts import TopicSummary
-from crosslens.query.filters import several
 from crosslens.searcher import Searcher
 from crosslens.store.opening import on_server
-from crosslens.store.protocol import batches
 
 if TYPE_CHECKING:
     from crosslens.ingest.enrich import Enricher
-    from crosslens.workers import Workers
+    from crosslens.ingest.workers import Workers
 
 
 class Index(Searcher):
@@ -87,9 +86,9 @@ class Index(Searcher):
         pipeline.report.skipped += missing
         if roots := roots if paths else list(fields):
             source = source or os.environ.get("CROSSLENS_SOURCE") or self.store.source
-            sync_folders(Sync(pipeline, source, fields, prune), roots, several(exclude), is_ready)
+            sync_folders(Sync(pipeline, source, fields, prune), roots, as_list(exclude), is_ready)
         for listing in listings:
-            sync_bucket(Sync(pipeline, listing.source, fields, prune), listing, several(exclude))
+            sync_bucket(Sync(pipeline, listing.source, fields, prune), listing, as_list(exclude))
         self.binding.finish_tags(wait=tag)
         return pipeline.report
 
@@ -108,14 +107,14 @@ class Index(Searcher):
         """
         from crosslens.ingest.watching import Watcher
 
-        roots = resolve(several(folders))
+        roots = resolve(as_list(folders))
         if files := [root for root in roots if not os.path.isdir(root)]:
             raise InputError(f"{files[0]} is a file. Give a folder to watch.")
 
         def sync(paths: Sequence[str], is_ready: Callable[[str], bool]) -> Report:
             return self.add(paths, exclude=exclude, is_ready=is_ready, **add)
 
-        return Watcher(roots, self.store, sync, several(exclude), rescan).run(stop or threading.Event())
+        return Watcher(roots, self.store, sync, as_list(exclude), rescan).run(stop or threading.Event())
 
     def warm_up(self) -> None:
         """Load what `add` needs, so that the first image doesn't wait for it."""
@@ -164,9 +163,9 @@ class Index(Searcher):
         if reembed and (new := other.model(None)).encoder_id != stored.encoder:
             if self.store.is_server and on_server(self.store).layout.image_field:
                 raise InputError(f"{self.store.name} is enriched in place, and keeps its encoder. Enrich a new index.")
-            from crosslens import migration
+            from crosslens.ingest import reembedding
 
-            migration.reembed(self.store, stored, new)
+            reembedding.reembed(self.store, stored, new)
         else:
             new, writer = other.model(stored), self.binding.writer()
             writer.apply(new.tagger, writer.head if vocabulary else new.head)
@@ -214,7 +213,7 @@ class Index(Searcher):
         from crosslens.store.server import shared
 
         server, workers = on_server(self.store, "'enrich'"), self._workers(ray)
-        references = References(several(folders), several(hosts))
+        references = References(as_list(folders), as_list(hosts))
         _, found = shared.read_layout(server)
         model = self.binding.for_writes(found.model if found else None)
         first = (found.model, None) if found else self.binding.first_model(model)
@@ -226,7 +225,7 @@ class Index(Searcher):
         if not ray:
             return None
         server = on_server(self.store, "--ray")
-        from crosslens.workers import Workers
+        from crosslens.ingest.workers import Workers
 
         return Workers(ray, server, self.binding)
 

@@ -7,30 +7,31 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
-from crosslens.arrays import Array, best_by_cosine, unit
+from crosslens.base.arrays import Array, best_by_cosine, unit
+from crosslens.base.sequences import as_list
 from crosslens.binding import Binding
-from crosslens.catalog import PathLike
 from crosslens.errors import InputError, ModelChangedError
+from crosslens.exporter.loading import PathLike
 from crosslens.ingest.writer import untagged
-from crosslens.model import compiled
-from crosslens.model.devices import CPU, CUDA, Device, uses_gpu
 from crosslens.model.model import Model
+from crosslens.model.runtimes import openvino_runner
+from crosslens.model.runtimes.devices import CPU, CUDA, Device, uses_gpu
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
 from crosslens.query.counts import TopicSummary, count_labels, find_topic, list_topics
 from crosslens.query.description import Description, captions
 from crosslens.query.explanation import Concept, explain
-from crosslens.query.filters import Filters, check_ranges, conditions, several
+from crosslens.query.filters import Filters, check_ranges, conditions
 from crosslens.query.illustration import Illustration, illustrate
 from crosslens.query.ranking import SHOWN, WINDOW, Hit, Page, keyword_condition, rank
-from crosslens.query.vector import bar_for, check_query, query_vector
+from crosslens.query.vector import check_query, good_match_rule, query_vector
 from crosslens.store.conditions import Where
 from crosslens.store.opening import on_server, open_store
 from crosslens.store.protocol import Counts, Query
 from crosslens.store.server.options import ServerOptions
 
 if TYPE_CHECKING:
-    from crosslens.model.images import ImageLike
+    from crosslens.media.images import ImageLike
 
 
 class Searcher:
@@ -82,8 +83,8 @@ class Searcher:
         page, exact = Page(k, offset, min_score, collapse), keyword_condition(text) if keywords else None
 
         def search(model: Model) -> list[Hit]:
-            where, query = self._where(filters), (model, text, self._example(model, image, like), several(exclude))
-            return rank(self.store, model.id, query_vector(*query), where, exact, page, bar_for(*query))
+            where, query = self._where(filters), (model, text, self._example(model, image, like), as_list(exclude))
+            return rank(self.store, model.id, query_vector(*query), where, exact, page, good_match_rule(*query))
 
         try:
             return search(self.binding.for_queries())
@@ -122,11 +123,11 @@ class Searcher:
 
     def describe(self, image: ImageLike, k: int = 5, texts: Iterable[str] | None = None) -> list[Description]:
         """The texts nearest to an image, best first: of these, or else of the index's captions."""
-        from crosslens.features import text_vectors
+        from crosslens.exporter.feature_cache import text_vectors
 
         own = texts is None or (not self.binding.is_chosen and self.store.model())
         model = self.binding.current() if own else self.binding.model(None)
-        listed = captions(self.store) if texts is None else list(dict.fromkeys(filter(str.strip, several(texts))))
+        listed = captions(self.store) if texts is None else list(dict.fromkeys(filter(str.strip, as_list(texts))))
         if not listed:
             raise InputError("There are no texts to rank. Give some with --texts, or index captions with --metadata.")
         k, (vector,) = Page(k).k, model.embed_images([image])
@@ -151,7 +152,7 @@ class Searcher:
         """The `knn` clause of this search, for a request of the app's own."""
         check_query(text, image)
         server, where, model = on_server(self.store, "A knn clause"), self._where(filters), self.binding.current()
-        vector = query_vector(model, text, self._example(model, image, None), several(exclude))
+        vector = query_vector(model, text, self._example(model, image, None), as_list(exclude))
         return server.knn(Query(model.encoder_id, vector, Page(k).k, model.id.head), where)
 
     def illustrate(self, text: str, k: int = 5, **filters: Unpack[Filters]) -> list[Illustration]:
@@ -179,7 +180,7 @@ class Searcher:
             "topics": len(tagger.topics.names) if tagger and tagger.topics else 0,
             "device": "cuda" if (on_gpu := uses_gpu(self.binding.device)) else "cpu",
             "provider": CUDA if on_gpu else CPU,
-            "openvino": not on_gpu and self.binding.precision == "int8" and compiled.is_suited(),
+            "openvino": not on_gpu and self.binding.precision == "int8" and openvino_runner.is_suited(),
             "untagged": self.store.count(untagged(stored)),
         }
         if self.store.is_server and (server := on_server(self.store)).layout.image_field:
@@ -204,7 +205,7 @@ class Searcher:
         return unit(np.array([found[like].features]))
 
     def _where(self, filters: Filters) -> Where:
-        if names := several(filters.get("topic")):
+        if names := as_list(filters.get("topic")):
             tagger = self._with_topics()
             filters = {**filters, "topic": [find_topic(tagger, name) for name in names]}
         check_ranges(self.store, where := conditions(filters))

@@ -13,9 +13,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from crosslens import Index, load_model
-from crosslens.catalog import DEFAULT_MODEL
 from crosslens.cli import main
 from crosslens.exporter.encoders.hub import download
+from crosslens.exporter.loading import DEFAULT_MODEL
 from crosslens.ingest.objects import file_system
 from crosslens.model.encoder import Encoder
 from scripts.local_cluster import s3_server

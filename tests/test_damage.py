@@ -8,9 +8,8 @@ from contextlib import closing
 import onnx
 import pytest
 
-from crosslens import CrosslensError, Index, load_model
-from crosslens.model import devices
-from crosslens.training import train
+from crosslens import CrosslensError, Index, load_model, train
+from crosslens.model.runtimes import devices
 from tests.pictures import SHAPES, jpeg, save
 
 

@@ -14,9 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from crosslens import Index, load_model
+from crosslens import Index, load_model, train
 from crosslens.store.record import COLUMNS
-from crosslens.training import train
 from tests.pictures import KINDS, jpeg, save
 
 ROUNDS = int(os.environ.get("CROSSLENS_TEST_ROUNDS", "1"))
@@ -25,7 +24,7 @@ PROGRAM = """
 import resource, sys
 from crosslens.cli import main
 if sys.argv[2] == "train":
-    import crosslens.training.recipe
+    import crosslens.exporter.recipe
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv.pop(1)),) * 2)
 print(flush=True)
 main()

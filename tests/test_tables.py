@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crosslens import CrosslensError
-from crosslens.tables import Row, read_table
+from crosslens.media.tables import Row, read_table
 
 ROWS = [Row("a.jpg", {"caption": "A dog, wet; happy", "sku": "007"}), Row("b.jpg", {"caption": "Été", "sku": None})]
 

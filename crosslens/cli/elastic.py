@@ -27,8 +27,8 @@ def templates(target: str, model: str | None, opensearch: bool, as_json: bool, *
 
     They come as requests for Kibana's console. No server is contacted.
     """
-    from crosslens.catalog import load_model
-    from crosslens.identity import ModelId
+    from crosslens.base.identity import ModelId
+    from crosslens.exporter.loading import load_model
     from crosslens.store.server.options import Address, Settings
     from crosslens.store.server.templates import templates
 

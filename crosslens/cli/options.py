@@ -132,7 +132,7 @@ def with_filters(command: Command) -> Command:
 
 
 def _dsl(text: str | None) -> Any:
-    from crosslens.tables import read_text
+    from crosslens.media.tables import read_text
 
     try:
         return text and json.loads(read_text(text[1:]) if text.startswith("@") else text)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from crosslens.base.progress import on_terminal
 from crosslens.cli import options, output
 from crosslens.cli.commands import command
 from crosslens.errors import InputError
-from crosslens.progress import on_terminal
 
 if TYPE_CHECKING:
     from crosslens.index import Index
@@ -188,7 +188,7 @@ def _print_counts(counts: Counts, as_json: bool) -> None:
 @options.with_index
 def describe(index: Index, image: str, texts: str | None, k: int, as_json: bool) -> None:
     """Find the texts that describe IMAGE best."""
-    from crosslens.tables import read_text
+    from crosslens.media.tables import read_text
 
     found = index.describe(image, k, read_text(texts).splitlines() if texts else None)
     output.json_lines(found) if as_json else output.table(("score", "text"), [(d.score, d.text) for d in found])
@@ -203,7 +203,7 @@ def describe(index: Index, image: str, texts: str | None, k: int, as_json: bool)
 @options.with_index
 def illustrate(index: Index, file: str, k: int, filters: dict[str, Any], as_json: bool) -> None:
     """Pick an image for each main topic of the text in FILE. With -, the text is read from stdin."""
-    from crosslens.tables import read_text
+    from crosslens.media.tables import read_text
 
     text = sys.stdin.read() if file == "-" else read_text(file)
     found = index.illustrate(text, k, **filters)

@@ -31,7 +31,7 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
 
     The tagger is that of --model or --vocabulary, or else the index's, or else the built-in one.
     """
-    from crosslens.parallel import parallel_map
+    from crosslens.base.parallel import parallel_map
 
     paths, failed = list(_expanded(files)), 0
     model = index.binding.model(stored := None if index.binding.is_chosen else index.store.model())
@@ -70,7 +70,7 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
 
 
 def _expanded(paths: tuple[str, ...]) -> Iterator[str]:
-    from crosslens.model.listing import image_files
+    from crosslens.media.listing import image_files
 
     for path in paths:
         if os.path.isdir(path):

@@ -57,7 +57,7 @@ def train(data: str, out: str, as_json: bool, **arguments: Any) -> None:
     DATA is a folder with a sub-folder for each label, a table of images with captions or labels, a COCO file or an
     .npz of features.
     """
-    from crosslens.training import train
+    from crosslens import train
 
     report = train(data, out, **{name: value for name, value in arguments.items() if value is not None})
     if as_json:
@@ -90,7 +90,7 @@ def train(data: str, out: str, as_json: bool, **arguments: Any) -> None:
 @options.vocabulary
 def eval_(data: str, as_json: bool, **arguments: Any) -> None:
     """Measure search and tags on DATA, which is as for train."""
-    from crosslens.training import evaluate
+    from crosslens import evaluate
 
     scores = evaluate(data, **arguments)
     if as_json:
@@ -116,7 +116,7 @@ def export(out: str, as_json: bool, **arguments: Any) -> None:
 
     Of a trained model, it writes the topic tables Φ and Θ as CSV.
     """
-    from crosslens.training import export
+    from crosslens import export
 
     for file in export(out, **arguments):
         output.result({"path": str(file)}, str(file), as_json)

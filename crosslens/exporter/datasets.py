@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.phrases import first_few
 from crosslens.errors import InputError, reason
-from crosslens.model.listing import image_files
-from crosslens.tables import examples, locate, read_table, read_text
+from crosslens.media.listing import image_files
+from crosslens.media.tables import locate, read_table, read_text
 
 _COLUMNS = {
     "captions": re.compile(r"(caption|description|text|sentence)s?[ _]?\d*"),
@@ -70,13 +71,13 @@ def read_dataset(data: str | os.PathLike[str]) -> Dataset:
         raise InputError(f"{path} has no images. Give a table with the columns image and caption, or image and label.")
     if bare and path.is_dir():
         raise InputError(
-            f"{len(bare)} of the {len(merged)} images in {path} have no label or caption ({examples(bare)}). "
+            f"{len(bare)} of the {len(merged)} images in {path} have no label or caption ({first_few(bare)}). "
             "Put each in a sub-folder named for its label, or put a .txt of captions beside it."
         )
     if bare:
         raise InputError(
-            f"{len(bare)} of the {len(merged)} images in {path} have an empty caption and no label ({examples(bare)}). "
-            "Fill in their 'caption' or 'label', or leave them out."
+            f"{len(bare)} of the {len(merged)} images in {path} have an empty caption and no label "
+            f"({first_few(bare)}). Fill in their 'caption' or 'label', or leave them out."
         )
     captions, labels, words = ([texts[kind] for texts in merged.values()] for kind in _COLUMNS)
     return Dataset(
@@ -88,7 +89,7 @@ def _located(file: Path, entries: list[Entry], folders: list[Path]) -> list[Entr
     found = {image: locate(image, folders) for image in dict.fromkeys(image for image, _ in entries)}
     if missing := [image for image, path in found.items() if path is None]:
         raise InputError(
-            f"{len(missing)} of the {len(found)} images in {file} don't exist ({examples(missing)}). "
+            f"{len(missing)} of the {len(found)} images in {file} don't exist ({first_few(missing)}). "
             "Give paths relative to that file."
         )
     return [(os.path.abspath(found[image] or ""), texts) for image, texts in entries]
@@ -168,7 +169,7 @@ def _features(file: Path) -> Dataset:
     for name, rows in (("image", image), ("text", text)):
         if len(bad := np.flatnonzero(~np.isfinite(rows).all(1))):
             raise InputError(
-                f"{file} has NaN or infinity in {len(bad)} rows of {name} ({examples(bad.tolist())}). Drop them."
+                f"{file} has NaN or infinity in {len(bad)} rows of {name} ({first_few(bad.tolist())}). Drop them."
             )
     empty: list[list[str]] = [[] for _ in image]
     return Dataset(str(file), [f"row {number}" for number in range(len(image))], empty, labels, empty, image, text)

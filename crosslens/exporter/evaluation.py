@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.errors import InputError
 from crosslens.exporter.datasets import Dataset
 from crosslens.exporter.metrics import annotation, ranks, retrieval

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 
 _CONTRIB = {"DynamicQuantizeMatMul", "FastGelu", "FusedMatMul"}  # ONNX Runtime's own operators
 _OPSETS = {"": 20, "ai.onnx.ml": 3, "com.microsoft": 1}

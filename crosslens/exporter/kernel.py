@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.progress import progress
 from crosslens.exporter.graph import Graph
-from crosslens.progress import progress
 
 LEFT_OUT_ROWS = 2000
 _BLOCK = 2048

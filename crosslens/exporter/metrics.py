@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 
 Groups = Sequence[Sequence[int] | Array]
 

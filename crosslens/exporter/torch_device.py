@@ -1,7 +1,7 @@
 """Where the trainers that use torch run."""
 
 from crosslens.errors import ModelError, needs_extra
-from crosslens.model.devices import chosen
+from crosslens.model.runtimes.devices import chosen
 
 with needs_extra("deep"):
     import torch

@@ -8,8 +8,8 @@ from crosslens.errors import InputError, reason
 from crosslens.ingest.moves import Moves
 from crosslens.ingest.objects import StoredObject, file_system, object_version
 from crosslens.ingest.syncing import Sync
-from crosslens.model.files import is_hidden, is_image
-from crosslens.model.listing import exclusion
+from crosslens.media.files import is_hidden, is_image
+from crosslens.media.listing import exclusion
 from crosslens.store.conditions import Among, AnyOf, Prefix
 
 

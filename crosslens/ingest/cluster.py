@@ -11,9 +11,9 @@ from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
 from typing import Any, TypeVar
 
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import CrosslensError, InputError, needs_extra, reason
-from crosslens.progress import progress
-from crosslens.store.protocol import batches
 
 with needs_extra("ray"):
     import ray

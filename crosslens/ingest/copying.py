@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from crosslens.base.identity import ModelId
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import ModelError
-from crosslens.identity import ModelId
 from crosslens.ingest.items import Report, Skipped
 from crosslens.ingest.writer import Writer
-from crosslens.progress import progress
-from crosslens.store.protocol import Store, batches
+from crosslens.store.protocol import Store
 from crosslens.store.record import COLUMNS
 
 _COMPARED = ("sha256", "version", "source", "path", "fields")

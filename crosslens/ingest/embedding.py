@@ -9,11 +9,11 @@ from itertools import groupby
 
 import numpy as np
 
+from crosslens.base.parallel import cores, parallel_map, workers
 from crosslens.errors import ImageError
 from crosslens.ingest.items import Item
 from crosslens.ingest.objects import StoredObject
 from crosslens.model.encoder import Encoder
-from crosslens.parallel import cores, parallel_map, workers
 from crosslens.store.conditions import Among
 from crosslens.store.protocol import Store
 from crosslens.store.record import Record
@@ -99,7 +99,7 @@ def _start(
 
 
 def _describe(content: bytes, sha256: str, encoder: Encoder) -> Record:
-    from crosslens.model.images import decode
+    from crosslens.media.images import decode
 
     picture = decode(content, encoder.decode_size)
     return Record(

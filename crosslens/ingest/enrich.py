@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from crosslens.base.parallel import parallel_map
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import ImageError, PassingError, UnreachableError
 from crosslens.ingest.embedding import Embedded, embed_items
 from crosslens.ingest.items import Item, Report, Skipped
@@ -15,9 +18,6 @@ from crosslens.ingest.objects import is_remote
 from crosslens.ingest.references import References, shown_path
 from crosslens.ingest.writer import Writer
 from crosslens.model.encoder import Encoder
-from crosslens.parallel import parallel_map
-from crosslens.progress import progress
-from crosslens.store.protocol import batches
 from crosslens.store.server import shared
 from crosslens.store.server.batch import OVERTAKEN, PAGE
 from crosslens.store.server.connection import Json

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
+from crosslens.base.sequences import batches
 from crosslens.errors import InputError, install_command
 from crosslens.ingest.items import Item, Skipped
 from crosslens.ingest.moves import Moves, mount_mark, offline_mount
 from crosslens.ingest.objects import is_remote
 from crosslens.ingest.syncing import Stored, Sync
-from crosslens.model.files import RAW_SUFFIXES, can_read_raw, is_hidden, is_image
-from crosslens.model.listing import Exclusion, exclusion, image_files
+from crosslens.media.files import RAW_SUFFIXES, can_read_raw, is_hidden, is_image
+from crosslens.media.listing import Exclusion, exclusion, image_files
 from crosslens.store.conditions import Among, Prefix
-from crosslens.store.protocol import batches
 
 _MANY = 5
 

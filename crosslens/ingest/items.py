@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from crosslens.errors import ImageError, InputError, reason
-from crosslens.model.files import check_size, read_file
+from crosslens.media.files import check_size, read_file
 from crosslens.store import paths
 
 MOST_ID_BYTES = 512  # Elasticsearch's limit, kept everywhere so that any index can be copied there

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from crosslens.base.phrases import first_few
 from crosslens.errors import InputError
 from crosslens.ingest.buckets import Listing
 from crosslens.ingest.folders import real_path
 from crosslens.ingest.items import Skipped
 from crosslens.ingest.syncing import Metadata
-from crosslens.tables import Row, examples, locate, read_table
+from crosslens.media.tables import Row, locate, read_table
 
 # A decimal mark, and numbers as they are spelled with it.
 _SPELLINGS = {
@@ -39,7 +40,7 @@ def read_metadata(file: Path, roots: Sequence[str], listings: Sequence[Listing])
                 values.append(value)
     if missing and not found:
         raise InputError(
-            f"None of the {len(missing)} images in {file} exists ({examples(list(missing))}). "
+            f"None of the {len(missing)} images in {file} exists ({first_few(list(missing))}). "
             "Give paths relative to the table or to the indexed folder."
         )
     metadata = {

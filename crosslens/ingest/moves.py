@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
+from crosslens.base.sequences import batches
 from crosslens.ingest.items import Item
 from crosslens.store.conditions import Among, Condition, Not, Prefix
-from crosslens.store.protocol import Store, batches
+from crosslens.store.protocol import Store
 from crosslens.store.record import Record, file_name
 
 _READ = ("path", "version", "sha256", "fields")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crosslens.errors import CrosslensError, InputError, PassingError, needs_extra, reason
-from crosslens.model.files import check_size
+from crosslens.media.files import check_size
 
 _LIBRARIES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs"}
 

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import ImageError
 from crosslens.ingest.embedding import Embedded, embed_items
 from crosslens.ingest.items import Item, Report, Skipped
 from crosslens.ingest.moves import Moves
 from crosslens.ingest.writer import Writer
 from crosslens.model.encoder import Encoder
-from crosslens.progress import progress
 from crosslens.store.conditions import Among
-from crosslens.store.protocol import Store, batches
+from crosslens.store.protocol import Store
 from crosslens.store.record import COLUMNS, Record
 
 Spread = Callable[[list[Item]], Iterable[Report]]  # has other machines write them

@@ -12,7 +12,7 @@ import urllib3
 from crosslens.errors import ImageError, InputError, PassingError, reason
 from crosslens.ingest.folders import file_version
 from crosslens.ingest.objects import StoredObject, fetching, file_system, is_remote, object_version
-from crosslens.model.files import read_file
+from crosslens.media.files import read_file
 
 MOST_DOWNLOAD = 100 * 2**20
 

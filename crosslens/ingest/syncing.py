@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from crosslens.base.sequences import batches
 from crosslens.ingest.items import Item, Skipped
 from crosslens.ingest.moves import Moves
 from crosslens.ingest.pipeline import Pipeline
 from crosslens.store.conditions import Among, Condition
-from crosslens.store.protocol import batches
 from crosslens.store.record import Record
 
 Metadata = Mapping[str, Mapping[str, Any]]  # fields by path; a value of None clears that field

@@ -13,9 +13,9 @@ import watchfiles
 from crosslens.errors import ImageError, InputError, ModelChangedError, UnreachableError, reason
 from crosslens.ingest.folders import file_version
 from crosslens.ingest.items import Report
-from crosslens.model.files import is_hidden, is_image, read_file
-from crosslens.model.images import is_whole
-from crosslens.model.listing import exclusion, image_files
+from crosslens.media.files import is_hidden, is_image, read_file
+from crosslens.media.images import is_whole
+from crosslens.media.listing import exclusion, image_files
 from crosslens.store.conditions import Among, AnyOf, Prefix
 from crosslens.store.protocol import Store
 

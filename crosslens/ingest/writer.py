@@ -7,13 +7,14 @@ from typing import TypeVar
 
 import numpy as np
 
+from crosslens.base.identity import EncoderId, ModelId
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import ModelChangedError
-from crosslens.identity import EncoderId, ModelId
 from crosslens.model.head import Head
 from crosslens.model.tagger import Tagger
-from crosslens.progress import progress
 from crosslens.store.conditions import Among, Not, Where
-from crosslens.store.protocol import Parts, Store, batches
+from crosslens.store.protocol import Parts, Store
 from crosslens.store.record import Record
 
 T = TypeVar("T")

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.identity import EncoderId
+from crosslens.base.parallel import parallel_map
+from crosslens.base.progress import progress
 from crosslens.errors import InputError, ModelError, reason
-from crosslens.identity import EncoderId
-from crosslens.model.devices import Device, chosen
 from crosslens.model.manifest import Manifest
+from crosslens.model.runtimes.devices import Device, chosen
 from crosslens.model.tower import Precision, Tower
-from crosslens.parallel import parallel_map
-from crosslens.progress import progress
 
 if TYPE_CHECKING:
-    from crosslens.model.images import ImageLike, Picture
+    from crosslens.media.images import ImageLike, Picture
     from crosslens.model.tokenizer import Tokenizer
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ class Encoder:
         return self.image_tower(self.pixels(picture), alone)
 
     def embed_image(self, image: ImageLike, alone: bool = False) -> Array:
-        from crosslens.model.images import load
+        from crosslens.media.images import load
 
         return self.embed_picture(load(image, self.decode_size), alone)
 

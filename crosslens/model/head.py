@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from crosslens.arrays import Array
-from crosslens.cache import build_once, cache_folder
+from crosslens.base.arrays import Array
+from crosslens.base.cache import build_once, cache_folder
+from crosslens.base.identity import EncoderId, HeadId
 from crosslens.errors import ModelError, reason
-from crosslens.identity import EncoderId, HeadId
-from crosslens.model.devices import open_session, run
+from crosslens.model.runtimes.devices import open_session, run
 
 FILE = "head.json"
 TEXT_ENCODER = "text"  # the folder of one that the head carries

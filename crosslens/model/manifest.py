@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from crosslens.base.identity import EncoderId, HeadId
 from crosslens.errors import ModelError, reason
-from crosslens.identity import EncoderId, HeadId
 
 FORMAT = 3
 FILE = "manifest.json"

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from crosslens.arrays import Array
-from crosslens.identity import EncoderId, ModelId
+from crosslens.base.arrays import Array
+from crosslens.base.identity import EncoderId, ModelId
 from crosslens.model.encoder import Encoder, TextEncoder, embed_texts
 from crosslens.model.head import TEXT_ENCODER, Head, Side
 from crosslens.model.tagger import Tagger, Tagging
 from crosslens.model.text_encoders import open_text_encoder
 
 if TYPE_CHECKING:
-    from crosslens.model.images import ImageLike
+    from crosslens.media.images import ImageLike
 
 
 @dataclass(frozen=True)

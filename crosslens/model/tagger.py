@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.errors import InputError, ModelError, reason
-from crosslens.model.devices import open_session, run
+from crosslens.model.runtimes.devices import open_session, run
 from crosslens.model.topics import Topics, main_topics, pseudo_documents
 
 FILE = "tagger.json"

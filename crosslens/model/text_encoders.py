@@ -8,15 +8,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
+from crosslens.base.identity import EncoderId
+from crosslens.base.parallel import cores
+from crosslens.base.words import words
 from crosslens.errors import InputError, ModelError, reason
-from crosslens.identity import EncoderId
-from crosslens.model.devices import chosen
 from crosslens.model.encoder import TextEncoder
 from crosslens.model.manifest import FORMAT
+from crosslens.model.runtimes.devices import chosen
 from crosslens.model.tower import Precision, Tower
-from crosslens.parallel import cores
-from crosslens.text import words
 
 FILE = "text.json"
 

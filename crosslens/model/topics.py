@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosslens.arrays import Array
-from crosslens.text import words as plain_words
+from crosslens.base.arrays import Array
+from crosslens.base.words import words as plain_words
 
 DOCUMENT_WORDS = 15  # an image's pseudo-document is its likeliest tags
 TOPIC_BONUS = 0.005  # in cosine: what an illustration gains from being of the topic

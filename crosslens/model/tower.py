@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.parallel import cores
 from crosslens.errors import ModelError, reason
-from crosslens.model import compiled, devices
-from crosslens.model.batches import BATCH, Batches
-from crosslens.model.devices import Device, open_session, run
-from crosslens.model.half import halved
-from crosslens.parallel import cores
+from crosslens.model.runtimes import devices, openvino_runner
+from crosslens.model.runtimes.devices import Device, open_session, run
+from crosslens.model.runtimes.fp16_graph import halved
+from crosslens.model.runtimes.gpu_batches import BATCH, Batches
 
 Precision = Literal["int8", "fp32"]
 Embed = Callable[[Array], Array]  # from one input to its unit vector
@@ -65,7 +65,7 @@ class Tower:
                 opened = self._gpu
             else:
                 threads = min(cores(), _MOST_THREADS) if alone and not self._running else 1
-                way = threads, self._may_compile and compiled.is_suited()
+                way = threads, self._may_compile and openvino_runner.is_suited()
                 opened = self._opened[way] = self._opened.get(way) or self._on_cpu(*way)
             self._running += 1
         try:
@@ -82,7 +82,7 @@ class Tower:
 
     def _on_cpu(self, threads: int, in_openvino: bool = False) -> Embed:
         try:
-            if in_openvino and self._agrees(faster := compiled.Compiled(self._graph("int8"), threads)):
+            if in_openvino and self._agrees(faster := openvino_runner.Compiled(self._graph("int8"), threads)):
                 return faster
         except ModelError as error:  # a fault of the folder itself comes up again below
             logging.getLogger("crosslens").info("%s Using ONNX Runtime.", error)

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from crosslens.base.phrases import first_few
 from crosslens.errors import InputError
 from crosslens.model.tagger import Tagger
 from crosslens.query.ranking import Hit
 from crosslens.store.conditions import Among
 from crosslens.store.protocol import Counts, Store
 from crosslens.store.record import Record, folder_name
-from crosslens.tables import examples
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,6 @@ def find_topic(tagger: Tagger, asked: str) -> str:
         return name
     fitting = [name for name in tagger.topics.names if set(words) <= set(name.split())]
     if len(fitting) != 1:
-        which = f"Several topics fit {asked!r} ({examples(fitting)})" if fitting else f"There is no topic {asked!r}"
+        which = f"Several topics fit {asked!r} ({first_few(fitting)})" if fitting else f"There is no topic {asked!r}"
         raise InputError(f"{which}. Give a name from 'crosslens topics'.")
     return fitting[0]

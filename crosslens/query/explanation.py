@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.model.head import Side
 from crosslens.model.model import Model
 from crosslens.model.tagger import Tagger

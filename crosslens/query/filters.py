@@ -3,10 +3,11 @@
 import calendar
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any, TypedDict
 
+from crosslens.base.sequences import as_list
 from crosslens.errors import InputError
 from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Prefix, QueryDsl, Where
 from crosslens.store.protocol import Store
@@ -63,22 +64,16 @@ def parse_where(tests: Sequence[str]) -> dict[str, Any]:
     return where
 
 
-def several(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
-
-
 def _conditions(filters: Filters) -> Iterator[Condition]:
-    if folders := several(filters.get("folder")):
+    if folders := as_list(filters.get("folder")):
         yield AnyOf([Prefix("path", prefix) for folder in folders for prefix in _prefixes(os.fspath(folder))])
     since, until = _moment(filters.get("since"), last=False), _moment(filters.get("until"), last=True)
     if since and until and since > until:
         raise InputError(f"No date is both since {filters['since']} and until {filters['until']}. Swap the two.")
     if since or until:
         yield Between("taken", since, until)
-    yield from (Among("tags", [tag.strip().lower()]) for tag in several(filters.get("tag")))
-    yield from (Among("topics", [topic.strip().lower()]) for topic in several(filters.get("topic")))
+    yield from (Among("tags", [tag.strip().lower()]) for tag in as_list(filters.get("tag")))
+    yield from (Among("topics", [topic.strip().lower()]) for topic in as_list(filters.get("topic")))
     for name, wanted in (filters.get("where") or {}).items():
         yield _field_condition(f"fields.{name.lower()}", wanted)
     if dsl := filters.get("filter"):
@@ -95,7 +90,7 @@ def _prefixes(folder: str) -> set[str]:
 
 def _field_condition(field: str, wanted: Any) -> Condition:
     if not isinstance(wanted, Mapping):
-        return Among(field, [as_text(value) for value in several(wanted)])
+        return Among(field, [as_text(value) for value in as_list(wanted)])
     ends = {end: as_number(as_text(value)) for end, value in wanted.items()}
     if not ends or ends.keys() - {"min", "max"} or None in ends.values():
         raise InputError(f"A range takes numbers as min and max, and {field} has {dict(wanted)}. Write them as 12.5.")

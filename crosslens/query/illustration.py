@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.sequences import batches
 from crosslens.errors import InputError
 from crosslens.model.model import Model
 from crosslens.model.topics import TOPIC_BONUS, Topics, main_topics
 from crosslens.query.ranking import Hit, Page, rank
 from crosslens.store.conditions import Among, Where
-from crosslens.store.protocol import Store, batches
+from crosslens.store.protocol import Store
 
 _PASSAGE_WORDS = 40  # what the text tower has room for
 _LEAST_WEIGHT = 0.05

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.identity import ModelId
+from crosslens.base.words import words
 from crosslens.errors import InputError
-from crosslens.identity import ModelId
+from crosslens.model.families import GoodMatchRule
 from crosslens.store.conditions import Among, AnyOf, Condition, Phrase, Where
 from crosslens.store.protocol import Query, Store
 from crosslens.store.record import Record
-from crosslens.text import words
 
 WINDOW = 1000  # paging and counts cover this many results
 
@@ -39,20 +40,6 @@ class Hit:
         shown: dict[str, Any] = {column: getattr(record, column) for column in SHOWN}
         shown |= {"tags": list(record.tags), "topics": list(record.topics)}
         return cls(record.id, score=score, exact=exact, **shown)
-
-
-@dataclass(frozen=True)
-class Bar:
-    """The cosine that a good match needs."""
-
-    best: float = -1.0  # if even the best hit is under this, none is good
-    least: float = -1.0
-    share: float = 0.0  # of the best hit's
-
-    def mark(self, hits: Sequence[Hit]) -> list[Hit]:
-        best = max((hit.score for hit in hits), default=0.0)
-        needed = max(self.least, self.share * best) if best >= self.best else 2.0
-        return [hit if hit.exact or hit.score >= needed else replace(hit, good=False) for hit in hits]
 
 
 @dataclass(frozen=True)
@@ -88,7 +75,7 @@ def rank(
     where: Where,
     keywords: Condition | None,
     page: Page,
-    bar: Bar | None = None,
+    rule: GoodMatchRule | None = None,
 ) -> list[Hit]:
     """Exact matches, then all others, each by cosine."""
     end = page.offset + page.k
@@ -97,8 +84,13 @@ def rank(
         hits = _top(store, Query(model.encoder, vector, depth, model.head), where, keywords, page.min_score)
         kept = _collapse(hits, page.collapse) if page.collapse else hits
         if len(kept) >= end or len(hits) < depth or depth == WINDOW:
-            return (bar.mark(kept) if bar else kept)[page.offset : end]
+            return (_marked(kept, rule) if rule else kept)[page.offset : end]
         depth = WINDOW
+
+
+def _marked(hits: Sequence[Hit], rule: GoodMatchRule) -> list[Hit]:
+    needed = rule.lowest_good_score(max((hit.score for hit in hits), default=0.0))
+    return [hit if hit.exact or hit.score >= needed else replace(hit, good=False) for hit in hits]
 
 
 def _top(store: Store, query: Query, where: Where, keywords: Condition | None, min_score: float | None) -> list[Hit]:

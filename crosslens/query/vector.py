@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.errors import InputError
+from crosslens.model.families import GoodMatchRule
 from crosslens.model.model import Model
-from crosslens.query.ranking import Bar
 
 # All chosen on Flickr8k's training split. Cosines between images spread about four times as widely as those of a text.
 _IMAGE_WEIGHT = 0.25
 _EXCLUDE_WEIGHT = 0.5
-_TEXT_BAR, _IMAGE_BAR = Bar(best=0.088, least=0.07, share=0.65), Bar(least=0.72)
+_TEXT_BAR = GoodMatchRule(min_top_score=0.088, min_score=0.07, min_share_of_top=0.65)
+_IMAGE_BAR = GoodMatchRule(min_score=0.72)
 
 
 def query_vector(model: Model, text: str | None, example: Array | None, exclude: Sequence[str]) -> Array:
@@ -29,10 +30,10 @@ def query_vector(model: Model, text: str | None, example: Array | None, exclude:
     return unit(np.sum(parts, 0))
 
 
-def bar_for(model: Model, text: str | None, example: Array | None, exclude: Sequence[str]) -> Bar:
+def good_match_rule(model: Model, text: str | None, example: Array | None, exclude: Sequence[str]) -> GoodMatchRule:
     """Only a plain query in SigLIP's own space has a known level. Others are judged by their best hit alone."""
     if exclude or (text and example is not None) or (model.head and model.head.text_encoder != model.encoder_id):
-        return Bar(share=0.65 if example is None else 0.85)
+        return GoodMatchRule(min_share_of_top=0.65 if example is None else 0.85)
     return _TEXT_BAR if example is None else _IMAGE_BAR
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 import platformdirs
 
 from crosslens.errors import InputError
-from crosslens.store.embedded import EmbeddedStore
+from crosslens.store.embedded.store import EmbeddedStore
 from crosslens.store.protocol import Store
 from crosslens.store.server.options import ServerOptions, is_server
 

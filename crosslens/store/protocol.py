@@ -1,13 +1,12 @@
 """What every store does. `tests/store/test_contract.py` holds each to it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Protocol, TypeVar
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.identity import EncoderId, HeadId, ModelId
 from crosslens.errors import ModelChangedError, StoreError, reason
-from crosslens.identity import EncoderId, HeadId, ModelId
 from crosslens.store.conditions import Where
 from crosslens.store.record import Record
 
@@ -109,9 +108,3 @@ def check_model(current: T, expected: T, name: str) -> None:
     """Compare two models, or one part of them."""
     if current != expected:
         raise ModelChangedError(f"The index {name} was deleted or given another model meanwhile. Run this again.")
-
-
-def batches(things: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(things)
-    while batch := list(islice(remaining, size)):
-        yield batch

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from crosslens.arrays import Array
-from crosslens.text import words
+from crosslens.base.arrays import Array
+from crosslens.base.words import words
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from crosslens.errors import ImageError
-from crosslens.model.files import read_file
-from crosslens.model.images import THUMBNAIL_SIZE, decode
+from crosslens.media.files import read_file
+from crosslens.media.images import THUMBNAIL_SIZE, decode
 from crosslens.query.ranking import Hit
 from crosslens.store.protocol import Store
 from crosslens.web.bodies import DESCRIBED, Image, json_object

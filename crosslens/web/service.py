@@ -8,13 +8,13 @@ from typing import Annotated
 import platformdirs
 from fastapi import Depends, Request
 
+from crosslens.base.parallel import cores
 from crosslens.errors import CrosslensError
 from crosslens.index import Index
 from crosslens.ingest.uploads import Uploads
-from crosslens.model.batches import BATCH
-from crosslens.model.devices import uses_gpu
 from crosslens.model.model import Model
-from crosslens.parallel import cores
+from crosslens.model.runtimes.devices import uses_gpu
+from crosslens.model.runtimes.gpu_batches import BATCH
 from crosslens.store.opening import on_server
 from crosslens.web.lanes import Lane
 from crosslens.web.settings import Settings

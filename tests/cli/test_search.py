@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from crosslens.parallel import cores
+from crosslens.base.parallel import cores
 from scripts.search_server import free_port
 from tests.pictures import save
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from crosslens import CrosslensError, Index, Item, load_model
+from crosslens import CrosslensError, Index, Item, load_model, train
 from crosslens.model.tagger import Tagger
-from crosslens.training import train
 from tests.pictures import KINDS, SHAPES, jpeg, save
 
 # Words that the encoder can't know the meaning of, so a tagger has to learn them.

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from crosslens.arrays import unit
+from crosslens.base.arrays import unit
 from crosslens.exporter import kernel
 from crosslens.exporter.taggers import artm, em, learned
 from crosslens.model.tagger import Tagger

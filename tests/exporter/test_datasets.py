@@ -3,12 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from crosslens import CrosslensError
+from crosslens import CrosslensError, evaluate
 from crosslens.exporter.datasets import read_dataset
 from crosslens.exporter.metrics import annotation, ranks, retrieval
 from crosslens.exporter.taggers.lemmas import lemmatize
 from crosslens.exporter.taggers.vocabulary import built_in, read_vocabulary
-from crosslens.training import evaluate
 from tests.pictures import save
 
 CAPTIONS = [["a dog", "a wet dog"], ["a cat"]]

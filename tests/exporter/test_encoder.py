@@ -11,7 +11,7 @@ from PIL import Image
 from transformers import AutoTokenizer, SiglipImageProcessorPil, SiglipModel
 
 from crosslens import CrosslensError, load_model
-from crosslens.arrays import unit
+from crosslens.base.arrays import unit
 from crosslens.exporter.encoders import hub, linear, probes
 from tests.pictures import KINDS, draw, encoded
 

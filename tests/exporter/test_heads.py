@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import linalg, sparse, stats
 
 from crosslens import CrosslensError
-from crosslens.arrays import unit
+from crosslens.base.arrays import unit
 from crosslens.exporter.heads import dcca, methods
 from crosslens.exporter.heads.cca import cca
 from crosslens.exporter.heads.classifiers import kernel_classifier, logistic

@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crosslens import Index, Item, load_model
+from crosslens import Index, Item, export, load_model
 from crosslens.store.protocol import Query
 from crosslens.store.record import COLUMNS, Record
-from crosslens.training import export
 from tests.pictures import jpeg
 
 HERE = Path(__file__).parent

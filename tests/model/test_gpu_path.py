@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from crosslens import CrosslensError, Index, load_model
-from crosslens.model import batches, devices, tower
-from crosslens.parallel import parallel_map
+from crosslens.base.parallel import parallel_map
+from crosslens.model import tower
+from crosslens.model.runtimes import devices, gpu_batches
 from tests.pictures import KINDS, draw
 
 IMAGES = [draw(*kind) for kind in KINDS[::3]]
@@ -25,8 +26,8 @@ def _gpu(monkeypatch):
 @pytest.fixture
 def sizes(monkeypatch):
     """Of the batches that were run. Each takes a moment, so that inputs queue up behind it."""
-    seen, run = [], batches.Batches._run
-    monkeypatch.setattr(batches.Batches, "_run", lambda *a: seen.append(len(a[1])) or time.sleep(0.1) or run(*a))
+    seen, run = [], gpu_batches.Batches._run
+    monkeypatch.setattr(gpu_batches.Batches, "_run", lambda *a: seen.append(len(a[1])) or time.sleep(0.1) or run(*a))
     return seen
 
 
@@ -43,7 +44,7 @@ def test_every_thread_gets_its_own_vector_from_a_batch(tiny, sizes):
     inputs = np.random.default_rng(0).integers(0, 256, (150, 44, 44, 3), np.uint8)
     gpu, cpu = (tower.Tower(tiny.encoder.folder, "image", "fp32", device) for device in ("auto", "cpu"))
     np.testing.assert_allclose(list(parallel_map(gpu, inputs, gpu.streams)), list(map(cpu, inputs)), atol=1e-5)
-    assert (sum(sizes), max(sizes)) == (150, batches.BATCH)
+    assert (sum(sizes), max(sizes)) == (150, gpu_batches.BATCH)
 
 
 def test_a_failed_batch_fails_its_callers_and_not_the_next(tiny):

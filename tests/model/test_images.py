@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from crosslens.errors import ImageError
-from crosslens.model.images import FORMATS, decode
+from crosslens.media.images import FORMATS, decode
 from tests.pictures import draw, encoded, jpeg
 
 UPRIGHT = draw("red", "triangle")

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image, ImageDraw
 
 from crosslens import load_model
-from crosslens.model import compiled
+from crosslens.model.runtimes import openvino_runner
 from tests.pictures import KINDS, draw
 
-pytestmark = pytest.mark.skipif(not compiled.is_suited(), reason="it needs AVX-512 with bf16, on Linux")
+pytestmark = pytest.mark.skipif(not openvino_runner.is_suited(), reason="it needs AVX-512 with bf16, on Linux")
 
 IMAGES = [draw(*kind) for kind in KINDS[::4]]
 
@@ -20,7 +20,7 @@ IMAGES = [draw(*kind) for kind in KINDS[::4]]
 @pytest.fixture
 def embedded(monkeypatch):
     def embed(model, with_openvino, images=IMAGES):
-        monkeypatch.setattr(compiled, "is_suited", lambda: with_openvino)
+        monkeypatch.setattr(openvino_runner, "is_suited", lambda: with_openvino)
         return load_model(model, device="cpu").embed_images(images)
 
     return embed
@@ -60,7 +60,7 @@ def test_a_model_folder_needs_no_cache_to_write_to(folder, embedded, tmp_path):
 
 
 def test_a_wrong_compilation_is_not_used(folder, embedded, monkeypatch):
-    monkeypatch.setattr(compiled.Compiled, "__call__", lambda *_: np.zeros(32, np.float32))
+    monkeypatch.setattr(openvino_runner.Compiled, "__call__", lambda *_: np.zeros(32, np.float32))
     np.testing.assert_array_equal(embedded(folder, True), embedded(folder, False))
 
 

@@ -13,8 +13,8 @@ from PIL import Image, ImageCms
 from crosslens import Index, Item
 from crosslens.errors import ImageError
 from crosslens.exporter.encoders import probes
-from crosslens.model import raw
-from crosslens.model.images import decode
+from crosslens.media import raw
+from crosslens.media.images import decode
 from tests.pictures import draw, encoded
 
 PICTURE = Image.fromarray(probes.images(4, 448)[3])

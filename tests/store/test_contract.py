@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from crosslens.arrays import unit
+from crosslens.base.arrays import unit
+from crosslens.base.identity import EncoderId, ModelId
 from crosslens.errors import ModelChangedError
-from crosslens.identity import EncoderId, ModelId
 from crosslens.store.conditions import Among, AnyOf, Between, Not, Phrase, Prefix
 from crosslens.store.opening import open_store
 from crosslens.store.protocol import Query

@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crosslens.errors import StoreError
-from crosslens.store.embedded import EmbeddedStore
+from crosslens.store.embedded.store import EmbeddedStore
 from tests.store.test_contract import MODEL, VECTORS, nearest, put, record
 
 WRITER = """
 import itertools, sys
 from dataclasses import replace
 from pathlib import Path
-from crosslens.store.embedded import EmbeddedStore
+from crosslens.store.embedded.store import EmbeddedStore
 from tests.store.test_contract import MODEL, record
 
 store = EmbeddedStore(Path(sys.argv[1]))

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from crosslens.arrays import unit
-from crosslens.identity import EncoderId, ModelId
-from crosslens.store import codes, shortlist, sketch
+from crosslens.base.arrays import unit
+from crosslens.base.identity import EncoderId, ModelId
 from crosslens.store.conditions import Prefix
-from crosslens.store.embedded import EmbeddedStore
+from crosslens.store.embedded import codes, shortlist, sketch
+from crosslens.store.embedded.store import EmbeddedStore
 from crosslens.store.protocol import Query
 from crosslens.store.record import Record
 

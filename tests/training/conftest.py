@@ -1,6 +1,6 @@
 import pytest
 
-from crosslens.training import train
+from crosslens import train
 from tests.pictures import KINDS, save
 
 # Names that the untrained model can't connect with the shapes.

@@ -11,9 +11,9 @@ import pytest
 from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import save_facebook_model
 
-from crosslens import CrosslensError, Index, load_model
-from crosslens.catalog import checkpoint_of
-from crosslens.training import encoders, evaluate, train
+from crosslens import CrosslensError, Index, evaluate, load_model, train
+from crosslens.exporter.encoders import choosing
+from crosslens.exporter.loading import checkpoint_of
 from tests.exporter.test_heads import paired
 from tests.pictures import draw, jpeg
 
@@ -77,7 +77,7 @@ def test_a_recipe_indexes_and_searches_in_the_base_install(run, labelled, shapes
 
 
 def test_labels_on_the_default_encoder_need_no_torch(labelled, label_model, tmp_path):
-    script = "import sys; from crosslens.training import train; train(*sys.argv[1:]); assert 'torch' not in sys.modules"
+    script = "import sys; from crosslens import train; train(*sys.argv[1:]); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, labelled / "train", tmp_path / "model"], check=True)
 
 
@@ -114,7 +114,7 @@ def test_a_text_encoder_learns_from_no_held_out_caption(labelled, tmp_path):
 def test_word_vectors_read_the_same_whatever_their_header_says(run, tmp_path, content):
     (file := tmp_path / "vectors.txt").write_text(content)
     run("export", tmp_path / "table", "--text-encoder", file)
-    encoder = encoders.text_encoder(tmp_path / "table", [], "int8", 0)
+    encoder = choosing.text_encoder(tmp_path / "table", [], "int8", 0)
     assert encoder.embed_text("The RED triangle!") == pytest.approx(np.array([1, 0, 0, 0, 0, 0, 1, 0]) / 2**0.5)
     with pytest.raises(CrosslensError, match="knows no word"):
         encoder.embed_text("the purple")
@@ -123,13 +123,13 @@ def test_word_vectors_read_the_same_whatever_their_header_says(run, tmp_path, co
 def test_binary_vectors_and_fasttexts_own_format(tmp_path):
     (plain := KeyedVectors(8)).add_vectors(WORDS, np.eye(8))
     plain.save_word2vec_format(str(file := tmp_path / "plain.bin"), binary=True)
-    assert encoders.text_encoder(file, [], "int8", 0).embed_text("blue").argmax() == 2
+    assert choosing.text_encoder(file, [], "int8", 0).embed_text("blue").argmax() == 2
     file.write_bytes(b"9" + file.read_bytes()[1:] + b" ")
     with pytest.raises(CrosslensError, match="fewer words than its header says"):
-        encoders.text_encoder(file, [], "int8", 0)
+        choosing.text_encoder(file, [], "int8", 0)
     fast = FastText([WORDS] * 5, vector_size=64, bucket=5000, workers=1)
     save_facebook_model(fast, str(tmp_path / "fast.bin"))
-    encoder = encoders.text_encoder(tmp_path / "fast.bin", WORDS, "int8", 0)
+    encoder = choosing.text_encoder(tmp_path / "fast.bin", WORDS, "int8", 0)
     assert encoder.embed_text("triangles") @ fast.wv.get_vector("triangle", norm=True) > 0.75
 
 
@@ -137,7 +137,7 @@ def test_binary_vectors_and_fasttexts_own_format(tmp_path):
 def test_a_bad_line_of_word_vectors_is_named(tmp_path, row):
     (file := tmp_path / "vectors.txt").write_text("\n".join([*ROWS, row]))
     with pytest.raises(CrosslensError, match="line 9"):
-        encoders.text_encoder(file, [], "int8", 0)
+        choosing.text_encoder(file, [], "int8", 0)
 
 
 def features(file, data, **changes):

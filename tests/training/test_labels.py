@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crosslens import CrosslensError, Index, Item, load_model
+from crosslens import CrosslensError, Index, Item, evaluate, load_model, train
 from crosslens.exporter.encoders import probes
 from crosslens.exporter.heads import writing
-from crosslens.training import evaluate, train
 from tests.pictures import COLOURS, encoded, jpeg, save
 
 CIRCLES = {f"IMG_{2040 + 3 * number}.jpg" for number in range(4)}

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import onnx
 
+from crosslens.base.identity import EncoderId
 from crosslens.errors import ModelError, needs_extra, reason
 from crosslens.exporter.encoders import probes
 from crosslens.exporter.encoders.torch_graphs import write_graph
-from crosslens.identity import EncoderId
 from crosslens.model.text_encoders import describe
 
 with needs_extra("deep"):

@@ -10,7 +10,7 @@ import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.errors import ModelError, reason
 from crosslens.model.manifest import Inputs
 

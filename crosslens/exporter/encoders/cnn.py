@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from crosslens.base.identity import EncoderId
 from crosslens.errors import ModelError, needs_extra, reason
 from crosslens.exporter.encoders import probes
 from crosslens.exporter.encoders.torch_graphs import write_graph
-from crosslens.identity import EncoderId
 from crosslens.model.manifest import Inputs, Manifest
 
 with needs_extra("deep"):

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.identity import EncoderId
+from crosslens.base.parallel import cores
+from crosslens.base.progress import progress
 from crosslens.exporter.encoders import probes
 from crosslens.exporter.encoders.checkpoint import Checkpoint
 from crosslens.exporter.encoders.hub import family
 from crosslens.exporter.encoders.linear import Channels
 from crosslens.exporter.encoders.siglip import Calibration, write_image_tower, write_text_tower
-from crosslens.identity import EncoderId
-from crosslens.model.devices import open_session
 from crosslens.model.manifest import Manifest
+from crosslens.model.runtimes.devices import open_session
 from crosslens.model.tokenizer import Tokenizer
 from crosslens.model.tower import agrees, embed
-from crosslens.parallel import cores
-from crosslens.progress import progress
 
 Writer = Callable[[Path, Checkpoint, Calibration | None, bool], None]
 

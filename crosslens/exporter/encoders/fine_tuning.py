@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.parallel import parallel_map
+from crosslens.base.progress import progress
 from crosslens.exporter.encoders.cnn import Cnn
 from crosslens.exporter.torch_device import torch_device
+from crosslens.media.images import load
 from crosslens.model.encoder import Encoder
-from crosslens.model.images import load
-from crosslens.parallel import parallel_map
-from crosslens.progress import progress
 
 _BATCH = 16
 _RATE = 1e-4

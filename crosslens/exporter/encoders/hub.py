@@ -8,8 +8,8 @@ from typing import Literal
 from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url, snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
+from crosslens.base.progress import on_terminal
 from crosslens.errors import ModelError, reason
-from crosslens.progress import on_terminal
 
 Family = Literal["siglip", "timm", "other"]
 

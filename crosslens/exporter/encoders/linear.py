@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.graph import Graph
 
 

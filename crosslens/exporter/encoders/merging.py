@@ -7,7 +7,7 @@ more important one, at the cost (1 − cos)² · ab / (a + b), where a and b are
 import numpy as np
 import onnx
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.graph import Graph
 
 # The share of the patches that is merged away at each depth. Early layers are too sensitive, late ones save little.

@@ -6,7 +6,7 @@ Outlier channels belong to the weights, not the input, so these calibrate as wel
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 
 TEXTS = (
     "cat",

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.encoders import merging
 from crosslens.exporter.encoders.checkpoint import Checkpoint, Sizes
 from crosslens.exporter.encoders.linear import Channels, Linear

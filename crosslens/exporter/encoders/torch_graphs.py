@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.errors import ModelError, needs_extra, reason
-from crosslens.model.devices import open_session
+from crosslens.model.runtimes.devices import open_session
 from crosslens.model.tower import agrees, embed
 
 with needs_extra("deep"):

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.identity import EncoderId
+from crosslens.base.words import words
 from crosslens.errors import InputError, needs_extra
 from crosslens.exporter.taggers.stop_words import STOP_WORDS
-from crosslens.identity import EncoderId
 from crosslens.model.text_encoders import describe, subwords
-from crosslens.text import words
 
 _WORD_DIMENSIONS = 100
 _TF_IDF_DIMENSIONS = 512

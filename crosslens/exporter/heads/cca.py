@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.errors import InputError
 from crosslens.exporter.heads.stage import Space, linear
 

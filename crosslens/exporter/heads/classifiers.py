@@ -8,7 +8,7 @@ from scipy import optimize, sparse, special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.heads.stage import CHECKED_ROWS, Stage, combined, linear, operator, side_by_side, standardised
 from crosslens.exporter.kernel import LEFT_OUT_ROWS, Ridge, fit_ridge, kernel
 

@@ -10,13 +10,13 @@ u is 0; in the other, it discounts a caption by how well the training images mat
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
+from crosslens.base.progress import progress
 from crosslens.exporter.graph import Graph
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.joining import SHARE, gated, join, padded
 from crosslens.exporter.heads.labels import caption_familiarity
 from crosslens.exporter.heads.stage import SAME, UNIT, Space, Stage, combined, linear, operator
-from crosslens.progress import progress
 
 # Chosen on Flickr8k's training split.
 _SHARPNESS, _RATE, _MOMENTUM, _PASSES, _BATCH = 45.0, 0.15, 0.8, 16, 1000

@@ -16,13 +16,13 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from sklearn.utils.extmath import randomized_svd
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.progress import progress
 from crosslens.errors import InputError, needs_extra
 from crosslens.exporter.heads.cca import DIMENSIONS, Cca, cca
 from crosslens.exporter.heads.examples import Examples, fold_numbers, split
 from crosslens.exporter.heads.stage import SAME, Space, Stage, linear, operator
 from crosslens.exporter.torch_device import torch_device
-from crosslens.progress import progress
 
 with needs_extra("deep"):
     import torch

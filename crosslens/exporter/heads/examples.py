@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.heads.stage import Space
 from crosslens.exporter.taggers.corpus import Corpus
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.exporter.graph import Graph
 from crosslens.exporter.heads.stage import UNIT, Space, Stage, combined, operator, side_by_side
 

@@ -8,7 +8,7 @@ The paper's equations 10 and 11 together rank backwards. Here the item with more
 import numpy as np
 from sklearn.decomposition import LatentDirichletAllocation
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.stage import UNIT, Concepts, Space, Stage, linear, operator, standardised
 from crosslens.exporter.taggers.artm import topic_count

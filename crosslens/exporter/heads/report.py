@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.exporter.heads.classifiers import logistic
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.selection import Fold, Selection, Trial

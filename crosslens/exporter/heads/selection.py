@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.progress import progress
 from crosslens.exporter.heads.examples import Examples, fold_numbers, split
 from crosslens.exporter.heads.joining import join
 from crosslens.exporter.heads.methods import Method
 from crosslens.exporter.heads.stage import NORMALISED, Space
 from crosslens.exporter.heads.validation import Outcome, outcomes, score
-from crosslens.progress import progress
 
 Fold = tuple[Examples, Examples]  # to fit, and held out
 

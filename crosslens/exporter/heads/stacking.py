@@ -12,14 +12,14 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.parallel import cores
+from crosslens.base.progress import progress
 from crosslens.errors import InputError
 from crosslens.exporter.heads.classifiers import Classifier, kernel_inputs, logistic
 from crosslens.exporter.heads.examples import fold_numbers, split
 from crosslens.exporter.heads.stage import SAME, Stage, linear, operator, side_by_side
 from crosslens.exporter.kernel import as_landmarks, kernel, kernel_on
-from crosslens.parallel import cores
-from crosslens.progress import progress
 
 Split = tuple[Array, Array]  # the rows that the learners fit, and those that they then predict
 

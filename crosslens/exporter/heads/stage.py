@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.parallel import cores
 from crosslens.errors import ModelError
 from crosslens.exporter.graph import Graph
-from crosslens.model.devices import open_session
-from crosslens.parallel import cores
+from crosslens.model.runtimes.devices import open_session
 
 CHECKED_ROWS = 200
 

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.stage import UNIT, Concepts, Space, Stage, linear, operator, standardised
 from crosslens.model.tagger import Tagger

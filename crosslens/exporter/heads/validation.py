@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.stage import Space
 from crosslens.exporter.metrics import average_precision, ranks

@@ -6,9 +6,9 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
+from crosslens.base.identity import EncoderId, HeadId
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.stage import Space, Stage, serialize
-from crosslens.identity import EncoderId, HeadId
 from crosslens.model import head
 from crosslens.model.tagger import Tagger
 

@@ -12,7 +12,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.errors import InputError, needs_extra
 from crosslens.exporter.taggers import em
 

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.exporter.taggers import artm
 from crosslens.exporter.taggers.corpus import Corpus
 from crosslens.exporter.taggers.learned import learned_graph

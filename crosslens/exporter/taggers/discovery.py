@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.exporter.taggers import artm
 from crosslens.exporter.taggers.topics import as_topics
 from crosslens.model.tagger import Tagger
 from crosslens.model.topics import pseudo_documents
-from crosslens.progress import progress
-from crosslens.store.protocol import Store, batches
+from crosslens.store.protocol import Store
 
 _MOST_DOCUMENTS = 100_000  # more don't change the topics
 

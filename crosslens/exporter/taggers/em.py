@@ -6,7 +6,7 @@ same on any number of cores.
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.errors import needs_extra
 
 with needs_extra("train"):

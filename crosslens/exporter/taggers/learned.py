@@ -8,7 +8,7 @@
 import numpy as np
 from scipy import sparse, special
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.exporter.graph import Graph
 from crosslens.exporter.kernel import fit_ridge
 from crosslens.exporter.taggers.zero_shot import standard_scores

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.exporter.graph import Graph
 from crosslens.exporter.taggers.artm import TopicModel
 

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Sequence
 from typing import IO
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 
 
 def write_table(file: IO[str], heading: str, rows: Sequence[str], topics: Sequence[str], table: Array) -> None:

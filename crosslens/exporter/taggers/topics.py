@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.words import words as plain_words
 from crosslens.exporter.taggers.lemmas import spellings
 from crosslens.model.tagger import Tagger
 from crosslens.model.topics import Topics
-from crosslens.text import words as plain_words
 
 _NAME_WORDS = 3
 

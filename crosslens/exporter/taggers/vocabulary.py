@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from crosslens.errors import InputError
-from crosslens.tables import read_text
+from crosslens.media.tables import read_text
 
 MOST_WORDS = 50_000
 _HEADINGS = {"tag", "tags", "word", "words", "label", "labels", "keyword", "keywords", "vocabulary"}

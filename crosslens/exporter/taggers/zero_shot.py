@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 from crosslens.exporter.graph import Graph
 from crosslens.exporter.taggers.vocabulary import Vocabulary, built_in
 from crosslens.model.tagger import Tagger

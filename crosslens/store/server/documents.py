@@ -11,12 +11,12 @@ from urllib.parse import quote
 
 import numpy as np
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
+from crosslens.base.words import words
 from crosslens.store import paths
 from crosslens.store.record import COLUMNS, TAGS, Record, as_number, field_values, file_name, folder_name, keywords
 from crosslens.store.server.connection import Json
 from crosslens.store.server.layout import Layout
-from crosslens.text import words
 
 _JPEG_URI = "data:image/jpeg;base64,"
 _DERIVED = ("encoder", "vector", "folder", "name", "caption", "keywords", "numbers", "fields_json")

@@ -1,6 +1,6 @@
 """Conditions and kNN searches in Query DSL."""
 
-from crosslens.arrays import Array
+from crosslens.base.arrays import Array
 from crosslens.store import paths
 from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Phrase, Prefix, QueryDsl, Where
 from crosslens.store.server.connection import Json

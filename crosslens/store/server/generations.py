@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from uuid import uuid4
 
+from crosslens.base.identity import ModelId
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import StoreError
-from crosslens.identity import ModelId
-from crosslens.progress import progress
-from crosslens.store.protocol import CONVERTED, Convert, batches
+from crosslens.store.protocol import CONVERTED, Convert
 from crosslens.store.server import batch, documents, templates
 from crosslens.store.server.connection import Connection, Json, RefusedError
 from crosslens.store.server.layout import Layout, field_mapping, install_templates, write_alias

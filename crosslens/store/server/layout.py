@@ -8,8 +8,8 @@ A shared index is any index, alias or data stream of somebody else's to which `e
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
+from crosslens.base.identity import ModelId
 from crosslens.errors import StoreError
-from crosslens.identity import ModelId
 from crosslens.store.protocol import read_model
 from crosslens.store.server import templates
 from crosslens.store.server.connection import Connection, Json, RefusedError

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from crosslens.base.identity import ModelId
+from crosslens.base.sequences import batches
 from crosslens.errors import InputError, ModelError, StoreError
-from crosslens.identity import ModelId
-from crosslens.store.protocol import Parts, batches
+from crosslens.store.protocol import Parts
 from crosslens.store.server import batch, documents, layout
 from crosslens.store.server.connection import BRIEF, Json
 from crosslens.store.server.documents import Stamp

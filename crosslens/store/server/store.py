@@ -6,23 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from crosslens.arrays import best_by_cosine
+from crosslens.base.arrays import best_by_cosine
+from crosslens.base.identity import ModelId
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import InputError, ModelChangedError, StoreError
-from crosslens.identity import ModelId
-from crosslens.progress import progress
 from crosslens.store import paths
 from crosslens.store.conditions import Among, Where
-from crosslens.store.protocol import (
-    CONVERTED,
-    MOST_COUNTED,
-    Convert,
-    Counts,
-    Parts,
-    Query,
-    Ranking,
-    batches,
-    check_model,
-)
+from crosslens.store.protocol import CONVERTED, MOST_COUNTED, Convert, Counts, Parts, Query, Ranking, check_model
 from crosslens.store.record import Record
 from crosslens.store.server import batch, documents, dsl, generations, layout
 from crosslens.store.server.connection import BRIEF, PATIENT, Connection, Json, RefusedError

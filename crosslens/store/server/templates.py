@@ -4,8 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from crosslens import es_templates
+from crosslens.base.identity import ModelId
 from crosslens.errors import InputError
-from crosslens.identity import ModelId
 from crosslens.store.protocol import FORMAT
 from crosslens.store.server.options import Settings
 

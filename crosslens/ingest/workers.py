@@ -12,8 +12,8 @@ from crosslens.ingest.items import Item, Report
 from crosslens.ingest.pipeline import Pipeline
 from crosslens.ingest.references import References
 from crosslens.ingest.writer import Writer
-from crosslens.model.devices import Device
 from crosslens.model.encoder import Encoder
+from crosslens.model.runtimes.devices import Device
 from crosslens.model.tower import Precision
 from crosslens.store.server.connection import Json
 from crosslens.store.server.options import Address

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from crosslens.arrays import Array
-from crosslens.cache import state_of
-from crosslens.catalog import PathLike, built, checkpoint_of, load_model
+from crosslens.base.arrays import Array
+from crosslens.base.cache import state_of
 from crosslens.errors import InputError, ModelError
+from crosslens.exporter.loading import PathLike, built, checkpoint_of, load_model
 from crosslens.model import manifest, text_encoders
 from crosslens.model.encoder import Encoder, TextEncoder
 from crosslens.model.tower import Precision

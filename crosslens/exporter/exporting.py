@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from crosslens.catalog import PathLike, load_model
 from crosslens.errors import InputError
+from crosslens.exporter import output_folders
 from crosslens.exporter.datasets import read_dataset
+from crosslens.exporter.encoders import choosing
+from crosslens.exporter.loading import PathLike, load_model
 from crosslens.exporter.taggers.topic_tables import write_table
 from crosslens.model.tagger import Tagger
-from crosslens.training import encoders, folders
 
 
 def export(
@@ -27,14 +28,14 @@ def export(
         raise InputError("Give one of --model, --image-encoder and --text-encoder. --data goes with the last.")
     if model and not (opened := load_model(model)).tagger_source.is_default:
         return _topic_tables(opened.tagger, Path(model).expanduser(), Path(out).expanduser())
-    folders.writable(out)
+    output_folders.writable(out)
     if text_encoder:
         dataset = read_dataset(data) if data else None
         texts = [text for own in (*dataset.captions, *dataset.labels) for text in own] if dataset else []
-        source = encoders.text_encoder(text_encoder, texts, "int8", 0).folder
+        source = choosing.text_encoder(text_encoder, texts, "int8", 0).folder
     else:
-        source = encoders.image_encoder(image_encoder or model, "int8").folder
-    return sorted(folders.write(out, lambda partial: _copy(source, partial)).iterdir())
+        source = choosing.image_encoder(image_encoder or model, "int8").folder
+    return sorted(output_folders.write(out, lambda partial: _copy(source, partial)).iterdir())
 
 
 def _copy(source: Path, folder: Path) -> None:

@@ -12,14 +12,18 @@ from uuid import uuid4
 
 import numpy as np
 
-from crosslens.arrays import Array, best_by_cosine
+from crosslens.base.arrays import Array, best_by_cosine
+from crosslens.base.identity import ModelId
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import StoreError, reason
-from crosslens.identity import ModelId
-from crosslens.progress import progress
-from crosslens.store import paths, sql
-from crosslens.store.codes import Codes, release
+from crosslens.store import paths
 from crosslens.store.conditions import Among, Where
-from crosslens.store.database import Database
+from crosslens.store.embedded import sql
+from crosslens.store.embedded.codes import Codes, release
+from crosslens.store.embedded.database import Database
+from crosslens.store.embedded.shortlist import shortlist
+from crosslens.store.embedded.slots import Masks, take_slots
 from crosslens.store.protocol import (
     CONVERTED,
     FORMAT,
@@ -29,13 +33,10 @@ from crosslens.store.protocol import (
     Parts,
     Query,
     Ranking,
-    batches,
     check_model,
     read_model,
 )
 from crosslens.store.record import LIGHT, TAGS, Record, keywords
-from crosslens.store.shortlist import shortlist
-from crosslens.store.slots import Masks, take_slots
 
 
 class EmbeddedStore:

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Literal
 
-from crosslens.catalog import PathLike, load_model
+from crosslens.base.phrases import first_few
 from crosslens.errors import InputError, needs_extra
 from crosslens.exporter import evaluation
 from crosslens.exporter.datasets import Dataset, read_dataset
-from crosslens.features import image_features, text_vectors
+from crosslens.exporter.feature_cache import image_features, text_vectors
+from crosslens.exporter.loading import PathLike, load_model
 from crosslens.model.model import Model
 from crosslens.model.tower import Precision
-from crosslens.tables import examples
 
 
 def evaluate(
@@ -73,7 +73,7 @@ def _true_words(dataset: Dataset, table: PathLike | None, only: str | None) -> d
         listed = read_dataset(table)
         truth = {image: set(words) for image, words in zip(listed.images, listed.words, strict=True)}
         if missing := [Path(image).name for image in dataset.images if not truth.get(image)]:
-            raise InputError(f"{table} has no words for {len(missing)} images ({examples(missing)}). Add their rows.")
+            raise InputError(f"{table} has no words for {len(missing)} images ({first_few(missing)}). Add their rows.")
         return truth
     if not only and not evaluation.can_lemmatize():
         return None

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
-from crosslens.model.devices import CUDA, failures, runtime
+from crosslens.base.arrays import Array, unit
+from crosslens.model.runtimes.devices import CUDA, failures, runtime
 
 BATCH = 32
 

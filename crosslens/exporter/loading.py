@@ -7,16 +7,16 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from crosslens.cache import PARTIAL, build_once, cache_folder, digest, state_of
+from crosslens.base.cache import PARTIAL, build_once, cache_folder, digest, state_of
+from crosslens.base.identity import EncoderId
 from crosslens.errors import InputError, ModelError
 from crosslens.exporter.taggers.vocabulary import Vocabulary, built_in, read_vocabulary
-from crosslens.identity import EncoderId
 from crosslens.model import manifest
-from crosslens.model.devices import Device, chosen, uses_gpu
 from crosslens.model.encoder import Encoder
 from crosslens.model.head import Head
 from crosslens.model.manifest import Manifest
 from crosslens.model.model import Model, TaggerSource
+from crosslens.model.runtimes.devices import Device, chosen, uses_gpu
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
 

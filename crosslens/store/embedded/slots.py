@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from crosslens.arrays import Array
-from crosslens.store import sql
+from crosslens.base.arrays import Array
 from crosslens.store.conditions import Where
+from crosslens.store.embedded import sql
 
 _WORTH_KEEPING = 2000  # matches
 _MOST_KEPT = 32

@@ -8,9 +8,9 @@ from pathlib import Path
 import numkong
 import numpy as np
 
-from crosslens.arrays import Array
-from crosslens.store import sketch
-from crosslens.store.sketch import Sketch
+from crosslens.base.arrays import Array
+from crosslens.store.embedded import sketch
+from crosslens.store.embedded.sketch import Sketch
 
 _MOST_READ = 1000  # scattered rows. Mapping them would soon bring the whole matrix into the process.
 _MOST_STALE = 4096  # rows of a block that are scanned before it gets a new sketch

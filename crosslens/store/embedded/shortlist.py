@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from crosslens.arrays import Array
-from crosslens.parallel import cores
-from crosslens.store import sketch
-from crosslens.store.codes import Codes, cosines, int8
-from crosslens.store.sketch import Sketch
+from crosslens.base.arrays import Array
+from crosslens.base.parallel import cores
+from crosslens.store.embedded import sketch
+from crosslens.store.embedded.codes import Codes, cosines, int8
+from crosslens.store.embedded.sketch import Sketch
 
 T = TypeVar("T")
 R = TypeVar("R")

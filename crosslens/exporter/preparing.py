@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosslens.arrays import Array
-from crosslens.catalog import DEFAULT_MODEL, READY_FEATURES, PathLike
+from crosslens.base.arrays import Array
+from crosslens.base.identity import EncoderId
 from crosslens.exporter.datasets import Dataset
+from crosslens.exporter.encoders import choosing
+from crosslens.exporter.feature_cache import image_features, text_vectors
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.selection import held_out_masks
+from crosslens.exporter.loading import DEFAULT_MODEL, READY_FEATURES, PathLike
 from crosslens.exporter.taggers.vocabulary import built_in
-from crosslens.features import image_features, text_vectors
-from crosslens.identity import EncoderId
 from crosslens.model.encoder import Encoder, TextEncoder
-from crosslens.training import encoders
 
 
 @dataclass(frozen=True)
@@ -46,20 +46,20 @@ def embedded(
     dataset: Dataset, encoder: Encoder, text: PathLike | None, epochs: int, seed: int, use_captions: bool = True
 ) -> Prepared:
     """An encoder that learns, by fine-tuning or from the captions, sees no held-out image."""
-    learns = bool(text and encoders.learns(text))
+    learns = bool(text and choosing.learns(text))
     if text and not learns:  # what is wrong with it shows before the long work
-        encoders.text_encoder(text, [], encoder.precision, seed)
+        choosing.text_encoder(text, [], encoder.precision, seed)
     dataset, features = image_features(dataset, encoder)
     names, labels = label_matrix(dataset)
     masks = held_out_masks(labels, seed, only_one=bool(epochs) or learns)
     fit = np.flatnonzero(~masks[0]).tolist() if masks else list(range(len(features)))
     if epochs:
-        encoder = encoders.fine_tuned(encoder, dataset.subset(fit).images, features[fit], labels[fit], epochs, seed)
+        encoder = choosing.fine_tuned(encoder, dataset.subset(fit).images, features[fit], labels[fit], epochs, seed)
         features = image_features(dataset, encoder)[1]
     reader: TextEncoder = encoder
     if text or not encoder.reads_text:
         seen = [caption for own in dataset.subset(fit).captions for caption in own]
-        reader = encoders.text_encoder(text or DEFAULT_MODEL, [*seen, *names], encoder.precision, seed)
+        reader = choosing.text_encoder(text or DEFAULT_MODEL, [*seen, *names], encoder.precision, seed)
     captions = dataset.captions if use_captions else []
     words = built_in()
     commonest = np.argsort(words.priors or [], kind="stable")[::-1][:150]

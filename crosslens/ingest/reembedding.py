@@ -4,14 +4,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from crosslens.base.identity import ModelId
+from crosslens.base.phrases import first_few
 from crosslens.errors import InputError
-from crosslens.features import embed_files
-from crosslens.identity import ModelId
+from crosslens.exporter.feature_cache import embed_files
 from crosslens.ingest.writer import derived, parts_of
 from crosslens.model.model import Model
 from crosslens.store.protocol import Store
 from crosslens.store.record import Record
-from crosslens.tables import examples
 
 
 def reembed(store: Store, old: ModelId, model: Model) -> None:
@@ -32,6 +32,6 @@ def reembed(store: Store, old: ModelId, model: Model) -> None:
 def _refuse(lost: list[Record]) -> None:
     if lost:
         raise InputError(
-            f"{len(lost)} images have no file here, or a changed one ({examples([r.path or r.id for r in lost])}), so "
+            f"{len(lost)} images have no file here, or a changed one ({first_few([r.path or r.id for r in lost])}), so "
             "they can't be embedded again. Index their folders first, or delete them, or make a new index."
         )

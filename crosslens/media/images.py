@@ -13,9 +13,9 @@ import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from crosslens.errors import ImageError, reason
-from crosslens.model.colours import srgb
-from crosslens.model.files import read_file
-from crosslens.model.raw import is_raw, open_raw
+from crosslens.media.colours import srgb
+from crosslens.media.files import read_file
+from crosslens.media.raw import is_raw, open_raw
 
 pillow_heif.register_heif_opener()
 

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from crosslens.catalog import PathLike
 from crosslens.errors import InputError, needs_extra
+from crosslens.exporter import output_folders
 from crosslens.exporter.datasets import read_dataset
+from crosslens.exporter.encoders import choosing
+from crosslens.exporter.loading import PathLike
+from crosslens.media.tables import read_text
 from crosslens.model.model import Model
 from crosslens.model.tower import Precision
-from crosslens.tables import read_text
-from crosslens.training import encoders, folders
 
 RECIPES = ("auto", "artm", "cmscr", "stacking", "cca", "dcca")
 
@@ -35,17 +36,17 @@ def train(
     fine_tune: epochs for a timm `image_encoder`. strengths: `sparse_phi`, `sparse_theta` and `decorrelate`.
     """
     with needs_extra("train"):
+        from crosslens.exporter import preparing
         from crosslens.exporter.heads.methods import check_data
+        from crosslens.exporter.recipe import Recipe
         from crosslens.exporter.taggers.artm import Regularisers
-        from crosslens.training import preparing
-        from crosslens.training.recipe import Recipe
 
     if recipe not in RECIPES or tagger not in ("learned", "nearest"):
         raise InputError(f"Choose a recipe among {', '.join(RECIPES)}, and the tagger learned or nearest.")
     if model and image_encoder:
         raise InputError("--model and --image-encoder both name the image encoder. Give one.")
     stopped = read_text(Path(stop_words)).lower().replace(",", " ").split() if stop_words else []
-    folder, dataset = folders.writable(out), read_dataset(data)
+    folder, dataset = output_folders.writable(out), read_dataset(data)
     plan = Recipe(recipe, folder.name, topics, tagger, Regularisers(**strengths), stopped, seed)
     is_ready, labels = dataset.image_features is not None, len({name for own in dataset.labels for name in own})
     if is_ready and (recipe == "artm" or model or image_encoder or text_encoder or fine_tune):
@@ -60,7 +61,7 @@ def train(
 
     if is_ready:
         return plan.run(preparing.ready(dataset, seed), folder)
-    encoder = model.encoder if isinstance(model, Model) else encoders.image_encoder(image_encoder or model, precision)
+    encoder = model.encoder if isinstance(model, Model) else choosing.image_encoder(image_encoder or model, precision)
     if fine_tune and (encoder.reads_text or labels < 2):
         raise InputError("Fine-tuning needs labels and a timm network. Add --image-encoder resnet50, or leave it out.")
     use_captions = recipe != "artm" or bool(text_encoder) or not encoder.reads_text

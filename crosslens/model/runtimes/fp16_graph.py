@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from crosslens.cache import build_once, cache_folder, digest, state_of
+from crosslens.base.cache import build_once, cache_folder, digest, state_of
 from crosslens.errors import ModelError, reason
 
 

@@ -10,24 +10,24 @@ from pathlib import Path
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
-from crosslens.cache import cache_folder
+from crosslens.base.arrays import Array, unit
+from crosslens.base.cache import cache_folder
+from crosslens.base.identity import ModelId
+from crosslens.base.parallel import parallel_map
+from crosslens.base.phrases import first_few
+from crosslens.base.progress import progress
+from crosslens.base.sequences import batches
 from crosslens.errors import InputError
 from crosslens.exporter.datasets import Dataset
-from crosslens.identity import ModelId
 from crosslens.ingest.folders import file_version
 from crosslens.ingest.items import Item
 from crosslens.ingest.pipeline import Pipeline
 from crosslens.ingest.writer import Writer
 from crosslens.model.encoder import Encoder, TextEncoder
-from crosslens.parallel import parallel_map
-from crosslens.progress import progress
-from crosslens.store.database import Database
-from crosslens.store.embedded import EmbeddedStore
-from crosslens.store.protocol import batches
+from crosslens.store.embedded.database import Database
+from crosslens.store.embedded.sql import IN_LIST
+from crosslens.store.embedded.store import EmbeddedStore
 from crosslens.store.record import Record
-from crosslens.store.sql import IN_LIST
-from crosslens.tables import examples
 
 
 def embed_files(paths: Sequence[str], encoder: Encoder) -> tuple[dict[str, Record], dict[str, str]]:
@@ -48,7 +48,7 @@ def image_features(data: Dataset, encoder: Encoder) -> tuple[Dataset, Array]:
     """The data less any images that can't be read, and the features of the rest."""
     found, unreadable = embed_files(data.images, encoder)
     if unreadable:
-        listed = examples([f"{os.path.basename(path)}: {why}" for path, why in unreadable.items()])
+        listed = first_few([f"{os.path.basename(path)}: {why}" for path, why in unreadable.items()])
         message = f"{len(unreadable)} of the {len(data.images)} images in {data.name} can't be read ({listed})."
         if 2 * len(unreadable) > len(data.images):
             raise InputError(f"{message} Fix or remove them.")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from PIL import ExifTags, Image, TiffImagePlugin
 
 from crosslens.errors import ImageError, install_command
-from crosslens.model.files import can_read_raw
+from crosslens.media.files import can_read_raw
 
 _MARKS = re.compile(rb"II\*\0....CR|....ftypcrx |FUJIFILM|IIR[OS]|MMOR|IIU\0", re.S)  # CR2, CR3, RAF, ORF, RW2
 _ORIENTATIONS = {3: 3, 5: 8, 6: 6}  # EXIF's, by LibRaw's flip

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from crosslens.errors import InputError, reason
-from crosslens.model.files import is_hidden, is_image
+from crosslens.media.files import is_hidden, is_image
 
 Exclusion = Callable[[str, str, bool], bool]  # of a listed folder, a path in it, and whether that is a folder
 

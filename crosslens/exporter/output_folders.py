@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from crosslens.cache import build_whole, cache_folder
-from crosslens.catalog import PathLike
+from crosslens.base.cache import build_whole, cache_folder
 from crosslens.errors import InputError, reason
+from crosslens.exporter.loading import PathLike
 from crosslens.model import manifest, text_encoders
 
 _OURS = (

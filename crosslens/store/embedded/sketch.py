@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
+from crosslens.base.arrays import Array, unit
 
 ROWS = 131_072  # of a block
 _MARK = 16  # bytes

@@ -55,10 +55,6 @@ def locate(image: str, folders: Sequence[str | os.PathLike[str]]) -> str | None:
     return next(filter(os.path.isfile, (os.path.join(folder, each) for folder in folders for each in spellings)), None)
 
 
-def examples(things: Sequence[object]) -> str:
-    return ", ".join(map(str, things[:3])) + (", …" if len(things) > 3 else "")
-
-
 def _clean(value: Any) -> Any:
     return value.strip() or None if isinstance(value, str) else value
 

@@ -13,11 +13,11 @@ from weakref import WeakSet
 
 import numpy as np
 
-from crosslens.arrays import Array, unit
-from crosslens.cache import build_once, cache_folder, digest, state_of
+from crosslens.base.arrays import Array, unit
+from crosslens.base.cache import build_once, cache_folder, digest, state_of
+from crosslens.base.parallel import cores
 from crosslens.errors import ModelError, reason
-from crosslens.model.devices import failures
-from crosslens.parallel import cores
+from crosslens.model.runtimes.devices import failures
 
 _BUILD = 1  # raise it when `by_token` writes another graph
 _CONVERTER = "openvino.tools.ovc"
@@ -67,7 +67,7 @@ def _load(graph: Path, settings: dict[str, int]) -> tuple[Array, Any]:
     openvino, core = _started()
 
     def build(folder: Path) -> None:
-        from crosslens.model.by_token import by_token
+        from crosslens.model.runtimes.openvino_graph import by_token
 
         model = core.compile_model(core.read_model(by_token(graph)), "CPU", settings)
         (folder / "blob").write_bytes(model.export_model().getbuffer())

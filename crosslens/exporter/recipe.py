@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from crosslens.errors import InputError
+from crosslens.exporter import output_folders
 from crosslens.exporter.datasets import Dataset
+from crosslens.exporter.feature_cache import text_vectors
 from crosslens.exporter.heads import methods, report
 from crosslens.exporter.heads.classifiers import kernel_classifier
 from crosslens.exporter.heads.examples import Examples
@@ -21,16 +23,14 @@ from crosslens.exporter.heads.selection import Selection, folds_of, select
 from crosslens.exporter.heads.stage import Space
 from crosslens.exporter.heads.theta import theta_space
 from crosslens.exporter.heads.writing import label_tagger, write_head
+from crosslens.exporter.preparing import Prepared
 from crosslens.exporter.taggers import artm
 from crosslens.exporter.taggers.artm_recipe import Route, Trained, train_artm
 from crosslens.exporter.taggers.corpus import corpus, documents
-from crosslens.features import text_vectors
 from crosslens.model import manifest
 from crosslens.model.encoder import Encoder
 from crosslens.model.manifest import Manifest
 from crosslens.model.tagger import Tagger
-from crosslens.training import folders
-from crosslens.training.preparing import Prepared
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Recipe:
             (partial / "training.json").write_text(json.dumps(settings | summary))
             (partial / "report.html").write_text(report.page(self.name, summary, selection), "utf-8", "replace")
 
-        folders.write(folder, write)
+        output_folders.write(folder, write)
         return summary
 
     def _topic_model(self, examples: Examples, prepared: Prepared) -> Trained:

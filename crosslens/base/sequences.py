@@ -1,0 +1,22 @@
+"""Cutting a stream into batches, and taking one value or many alike."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def batches(things: Iterable[T], size: int) -> Iterator[list[T]]:
+    """The things in lists of `size`, of which the last may be shorter."""
+    remaining = iter(things)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def as_list(value: Any) -> list[Any]:
+    """The values of an argument that may be None, one value, or several. A text or a mapping is one value."""
+    if value is None:
+        return []
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return list(value) if is_several else [value]

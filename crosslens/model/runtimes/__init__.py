@@ -1,0 +1,1 @@
+"""What runs a model's graphs: ONNX Runtime on the processor or a GPU, and OpenVINO."""
