@@ -47,7 +47,7 @@ class Head:
     @cached_property
     def packed(self) -> bytes:
         """For an index to carry."""
-        if digest(packed := pack(self.folder)) != self.id.id:
+        if content_hash(packed := pack(self.folder)) != self.id.id:
             raise ModelError(f"The head in {self.folder} is damaged (its hash has changed). Copy or train it again.")
         return packed
 
@@ -56,7 +56,7 @@ class Head:
         """An index's head, which is fetched once and kept in the cache."""
 
         def build(folder: Path) -> None:
-            if digest(packed := fetch()) != id.id:
+            if content_hash(packed := fetch()) != id.id:
                 raise ModelError("The head in the index is damaged. Apply its model again.")
             zipfile.ZipFile(io.BytesIO(packed)).extractall(folder)
 
@@ -77,7 +77,7 @@ def pack(folder: Path) -> bytes:
     return packed.getvalue()
 
 
-def digest(packed: bytes) -> str:
+def content_hash(packed: bytes) -> str:
     """Of the files' names and contents, not of the archive, whose bytes another Python may write otherwise."""
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:

@@ -14,7 +14,7 @@ from crosslens.base.parallel import cores
 from crosslens.base.words import words
 from crosslens.errors import InputError, ModelError, reason
 from crosslens.model.encoder import TextEncoder
-from crosslens.model.manifest import FORMAT
+from crosslens.model.manifest import FORMAT, check_format
 from crosslens.model.runtimes.devices import chosen
 from crosslens.model.tower import Precision, Tower
 
@@ -76,8 +76,7 @@ def describe(folder: Path, kind: Literal["words", "bert"], id: EncoderId) -> Non
 def open_text_encoder(folder: Path) -> TextEncoder:
     try:
         described = json.loads((folder / FILE).read_bytes())
-        if described["format"] > FORMAT:
-            raise ModelError(f"The model in {folder} has format {described['format']}. Upgrade crosslens to use it.")
+        check_format(described["format"], folder)
         id = EncoderId(**described["encoder"])
         return Bert(folder, id) if described["kind"] == "bert" else WordTable(folder, id)
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:

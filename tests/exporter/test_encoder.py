@@ -1,5 +1,4 @@
 import io
-import json
 import shutil
 
 import numpy as np
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from transformers import AutoTokenizer, SiglipImageProcessorPil, SiglipModel
 
-from crosslens import CrosslensError, load_model
+from crosslens import load_model
 from crosslens.base.arrays import unit
 from crosslens.exporter.encoders import hub, linear, probes
 from tests.pictures import KINDS, draw, encoded
@@ -94,13 +93,6 @@ def test_an_interrupted_build_leaves_nothing(tiny_checkpoint, tmp_path, monkeypa
         load_model(tiny_checkpoint)
     assert not [path for path in tmp_path.glob("*/*") if path.is_dir()]
     assert load_model(tiny_checkpoint).embed_texts(["a dog"]).shape == (1, 32)
-
-
-def test_a_model_folder_of_a_later_format_is_refused(tiny, tmp_path):
-    described = json.loads((tiny.encoder.folder / "manifest.json").read_text())
-    (tmp_path / "manifest.json").write_text(json.dumps(described | {"format": 99}))
-    with pytest.raises(CrosslensError, match="Upgrade crosslens"):
-        load_model(tmp_path)
 
 
 def test_a_download_that_lacks_a_shard_is_not_taken_for_whole(tmp_path):

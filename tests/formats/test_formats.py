@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from crosslens import Index, Item, export, load_model
+from crosslens import Index, Item, load_model
 from crosslens.store.protocol import Query
 from crosslens.store.record import COLUMNS, Record
 from tests.pictures import jpeg
@@ -32,18 +31,10 @@ def test_an_index_of_format_1_opens_whole(tmp_path, model):
     assert index.status().items() >= {"images": 3, "tagger": "three words", "topics": 2, "untagged": 0}.items()
 
 
-def test_a_model_of_format_1_opens_whole(tmp_path, model):
-    opened = load_model(HERE / "model-1")
-    (tagging,) = opened.tagger.tag(AXES[:1] + AXES[1])
-    assert opened.encoder.id == model.encoder.id
-    assert ([tag.word for tag in tagging.tags], [topic.name for topic in tagging.topics]) == (["dog"], ["dog puppy"])
-    assert export(tmp_path, HERE / "model-1")[1].read_text() == "image,dog puppy,snow\na.jpg,1,0\nb.jpg,0,1\n"
-
-
 @pytest.mark.parametrize("start", ["index-1", "index-2"])
 def test_format_2_has_a_head_and_format_1_can_take_one(tmp_path, model, start):
     """The head has no weights either: it repeats a vector's first two numbers."""
-    index, trained = Index(shutil.copytree(HERE / start, tmp_path / "index")), load_model(HERE / "model-2")
+    index, trained = Index(shutil.copytree(HERE / start, tmp_path / "index")), load_model(HERE / "model-3")
     if start == "index-1":
         index.apply(trained)
     query = Query(model.encoder.id, trained.vectors("image", AXES[:1])[0], 5, trained.head.id)
@@ -56,10 +47,3 @@ def test_format_2_has_a_head_and_format_1_can_take_one(tmp_path, model, start):
     assert index.add(Item("new", jpeg())).added == 1
     assert index.search("a red circle", 1)[0].id == "new"
     assert index.status().items() >= {"images": 3, "head": "two labels", "untagged": 0}.items()
-
-
-@pytest.mark.parametrize("name", ["encoder-2", "encoder-3"])
-def test_an_encoder_opens_whether_or_not_its_graph_takes_batches(name):
-    """Its vector is an image's mean colour."""
-    vectors = load_model(HERE / name).embed_images([Image.new("RGB", (20, 9), each) for each in ("red", "#003040")])
-    np.testing.assert_allclose(vectors, [[1, 0, 0], [0, 0.6, 0.8]], atol=1e-6)

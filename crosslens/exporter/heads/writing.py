@@ -29,7 +29,7 @@ def write_head(
     (folder / head.FILE).write_text(
         json.dumps({"name": name, "concepts": concepts, "text_encoder": asdict(text_encoder)})
     )
-    return HeadId(head.digest(head.pack(folder)), space.image(examples.images[:1]).shape[1])
+    return HeadId(head.content_hash(head.pack(folder)), space.image(examples.images[:1]).shape[1])
 
 
 def label_tagger(name: str, labels: list[str], probabilities: Stage) -> Tagger:
