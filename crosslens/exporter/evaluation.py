@@ -12,7 +12,7 @@ from crosslens.errors import InputError
 from crosslens.exporter.datasets import Dataset
 from crosslens.exporter.metrics import annotation, ranks, retrieval
 from crosslens.model.tagger import Tagger
-from crosslens.model.topics import TOPIC_BONUS, main_topics
+from crosslens.model.topics import main_topics
 
 T = TypeVar("T")
 Scores = dict[str, dict[str, float]]
@@ -62,7 +62,7 @@ def tags(tagger: Tagger, features: Array, truth: Sequence[set[str]]) -> dict[str
 
 
 def illustration(
-    tagger: Tagger, features: Array, images: Array, texts: Sequence[str], vectors: Array, owners: Groups
+    tagger: Tagger, features: Array, images: Array, texts: Sequence[str], vectors: Array, owners: Groups, bonus: float
 ) -> dict[str, float]:
     """How often a caption's illustration, out of all the images, is its own image (§8.3).
 
@@ -76,7 +76,7 @@ def illustration(
     right, directions = [], unit(np.sqrt(thetas))
     for text, vector, (own,) in zip(texts, vectors, owners, strict=True):
         theta = tagger.topics.of_text(text)
-        reranked = images @ vector + TOPIC_BONUS * has_topic[theta.argmax()]
+        reranked = images @ vector + bonus * has_topic[theta.argmax()]
         right.append([theta.any() and scores.argmax() == own for scores in (reranked, directions @ np.sqrt(theta))])
     return dict(zip(("accuracy", "topics_only"), np.mean(right, 0).tolist(), strict=True))
 

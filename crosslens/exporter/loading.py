@@ -1,18 +1,21 @@
-"""Finds a model by name, folder or id, and builds its parts into the cache on first use."""
+"""Opens a model by name, folder or id, and builds its encoder and tagger into the cache on first use.
+
+`model/catalog.py` finds what is built already. The exporters are imported only when something has to be built.
+"""
 
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from crosslens.base.cache import PARTIAL, build_once, cache_folder, digest, state_of
+from crosslens.base.cache import build_once, state_of
 from crosslens.base.identity import EncoderId
 from crosslens.errors import InputError, ModelError
 from crosslens.exporter.taggers.vocabulary import Vocabulary, built_in, read_vocabulary
-from crosslens.model import manifest
+from crosslens.model import catalog, manifest
 from crosslens.model.encoder import Encoder
+from crosslens.model.families import DEFAULT_CHECKPOINT, family_of, pinned_revision
 from crosslens.model.head import Head
 from crosslens.model.manifest import Manifest
 from crosslens.model.model import Model, TaggerSource
@@ -21,19 +24,11 @@ from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
 
 PathLike = str | os.PathLike[str]
-Opener = Callable[[Path], Encoder]
-Finder = Callable[[EncoderId], Encoder]
+OpenEncoder = Callable[[Path], Encoder]  # opens a folder, at a precision and on a device that are already chosen
+FindEncoder = Callable[[EncoderId], Encoder]
 
-DEFAULT_MODEL = "google/siglip2-base-patch16-224"
-READY_FEATURES = "ready features"  # the name of the encoder of a model that was trained on an .npz
+DEFAULT_MODEL = DEFAULT_CHECKPOINT.name
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_PINNED = {
-    DEFAULT_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
-    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
-}
-# Raise these when the exporter writes other graphs, and caches are rebuilt.
-_ENCODER_BUILD = 3
-_TAGGER_BUILD = 1
 
 
 def load_model(
@@ -49,59 +44,71 @@ def load_model(
     vocabulary: a file of tags to use in place of the built-in ones.
     device: "auto", "cpu" or "cuda". By default `CROSSLENS_DEVICE`, or "auto".
     """
-    opener = _opener(precision, device)
-    words = _read(vocabulary)
+    open_encoder = _encoder_opener(precision, device)
+    own_vocabulary = _own_vocabulary(vocabulary)
     name = os.fspath(model or DEFAULT_MODEL)
-    folder = _model_folder(name, _PINNED.get(name))
+    folder = _find_or_build_folder(name, pinned_revision(name))
     described = Manifest.read(folder)
-    own = folder if described.inputs else folder / manifest.ENCODER
-    find = _finder(opener, opener(own) if own.is_dir() else None, follow_paths=False)
-    if described.inputs:
-        return Model(described.encoder, find, _zero_shot(described.encoder, find, words))
-    if words:
+    is_trained = described.inputs is None
+
+    # A trained model names its encoder, and includes it only if it is a CNN.
+    encoder_folder = folder / manifest.ENCODER if is_trained else folder
+    included = open_encoder(encoder_folder) if encoder_folder.is_dir() else None
+    if included:
+        catalog.remember_location(included.id, included.folder)
+    find_encoder = _encoder_finder(open_encoder, included, follow_paths=False)
+
+    if is_trained and own_vocabulary:
         raise InputError(f"The trained model {folder} has its own tags. Give either it or a vocabulary.")
-    has_tags = described.encoder.name != READY_FEATURES
-    tagger = TaggerSource.of(Tagger.read(folder)) if has_tags else _zero_shot(described.encoder, find, None)
-    head = Head(folder / manifest.HEAD, described.head) if described.head else None
-    return Model(described.encoder, find, tagger, head)
+    if is_trained and described.encoder.name != manifest.READY_FEATURES:
+        tagger = TaggerSource.of(Tagger.read(folder))
+    else:
+        tagger = _zero_shot_source(described.encoder, find_encoder, own_vocabulary)
+    head = Head(folder / manifest.HEAD, described.head) if is_trained and described.head else None
+    return Model(described.encoder, find_encoder, tagger, head)
 
 
 def model_of_index(
     wanted: EncoderId, precision: Precision, vocabulary: PathLike | None, device: Device | None
 ) -> Model:
-    find = _finder(_opener(precision, device), None, follow_paths=True)
-    return Model(wanted, find, _zero_shot(wanted, find, _read(vocabulary)))
+    """The untrained model of the encoder that an index records. The encoder is looked for when it is first needed."""
+    find_encoder = _encoder_finder(_encoder_opener(precision, device), None, follow_paths=True)
+    return Model(wanted, find_encoder, _zero_shot_source(wanted, find_encoder, _own_vocabulary(vocabulary)))
 
 
-def built(name: str, key: str, build: Callable[[Path], None]) -> Path:
-    """The folder of the cache that `build` fills for this key."""
-    return build_once(_encoders() / f"{Path(name).name[:60]}-{digest(key)}", build)
+def build_encoder_once(name: str, key: str, build: Callable[[Path], None]) -> Path:
+    """An encoder's folder in the cache, which `build` fills unless it exists. `key` states all that it depends on."""
+    return build_once(catalog.encoder_folder(name, key), build)
 
 
 def checkpoint_of(name: str, revision: str | None = None) -> Path:
-    """A local folder, or the hub's snapshot."""
+    """The folder of a checkpoint: `name` itself if that is a folder, or else a download from the hub."""
     from crosslens.exporter.encoders.hub import download
 
     local = Path(name).expanduser().resolve()
-    return local if local.is_dir() else download(name, revision or _PINNED.get(name))
+    return local if local.is_dir() else download(name, revision or pinned_revision(name))
 
 
-def _read(vocabulary: PathLike | None) -> Vocabulary | None:
-    return read_vocabulary(Path(vocabulary).expanduser()) if vocabulary else None
+def _own_vocabulary(file: PathLike | None) -> Vocabulary | None:
+    return read_vocabulary(Path(file).expanduser()) if file else None
 
 
-def _zero_shot(encoder: EncoderId, find: Finder, own: Vocabulary | None) -> TaggerSource:
-    vocabulary = cache(lambda: own or built_in())
+def _zero_shot_source(encoder: EncoderId, find_encoder: FindEncoder, own: Vocabulary | None) -> TaggerSource:
+    """The tagger that needs no training, for the user's `own` vocabulary or the built-in one."""
+
+    @cache
+    def vocabulary() -> Vocabulary:
+        return own or built_in()
 
     def folder() -> Path:
-        key = f"{_TAGGER_BUILD} {encoder.sha256} {vocabulary().sha256}"
-        return cache_folder() / "taggers" / digest(key)
+        return catalog.tagger_folder(encoder, vocabulary().sha256)
 
-    def build(partial: Path) -> None:
+    def build(scratch: Path) -> None:
         from crosslens.exporter.taggers.zero_shot import zero_shot_tagger
 
-        name, embed = "own vocabulary" if own else "built-in vocabulary", find(encoder).embed_texts
-        zero_shot_tagger(folder().name, name, vocabulary(), lambda texts: embed(texts, True)).write(partial)
+        name = "own vocabulary" if own else "built-in vocabulary"
+        embed = partial(find_encoder(encoder).embed_texts, truncate=True)
+        zero_shot_tagger(folder().name, name, vocabulary(), embed, family_of(encoder).tags).write(scratch)
 
     return TaggerSource(
         id=lambda: folder().name,
@@ -111,59 +118,61 @@ def _zero_shot(encoder: EncoderId, find: Finder, own: Vocabulary | None) -> Tagg
     )
 
 
-def _opener(precision: Precision, device: Device | None) -> Opener:
+def _encoder_opener(precision: Precision, device: Device | None) -> OpenEncoder:
     if chosen(device) == "cuda":
-        uses_gpu("cuda")  # refuses before any download
-    return lambda folder: Encoder(folder, precision, device)
+        uses_gpu("cuda")  # raises if the GPU can't be used, before anything is downloaded
+    return partial(Encoder, precision=precision, device=device)
 
 
-def _finder(opener: Opener, own: Encoder | None, follow_paths: bool) -> Finder:
-    """follow_paths: whether an encoder's name may be a folder to open. A stranger's manifest may not choose one."""
-    if own and not own.folder.is_relative_to(_encoders()):
-        with suppress(OSError):  # so that an index made with this folder finds it again without --model
-            _encoders().mkdir(parents=True, exist_ok=True)
-            _signpost(own.id).write_bytes(os.fsencode(own.folder))
-    return cache(lambda wanted: own if own and own.id == wanted else _find_encoder(wanted, opener, follow_paths))
+def _encoder_finder(open_encoder: OpenEncoder, included: Encoder | None, follow_paths: bool) -> FindEncoder:
+    """A function from an encoder's id to the encoder, which opens each one once.
+
+    included: the encoder that the model folder itself holds, if any.
+    follow_paths: whether an encoder's name may be a folder to open. A manifest may come from a stranger, who is not
+    to choose which folders are read.
+    """
+
+    @cache
+    def find(wanted: EncoderId) -> Encoder:
+        if included and included.id == wanted:
+            return included
+        return _find_or_build_encoder(wanted, open_encoder, follow_paths)
+
+    return find
 
 
-def _find_encoder(wanted: EncoderId, opener: Opener, follow_paths: bool) -> Encoder:
-    """The very encoder that an index or a trained model was made with."""
-    if wanted.name == READY_FEATURES:
+def _find_or_build_encoder(wanted: EncoderId, open_encoder: OpenEncoder, follow_paths: bool) -> Encoder:
+    """The very encoder that an index or a trained model was made with. If it isn't here, it is built by its name."""
+    if wanted.name == manifest.READY_FEATURES:
         raise ModelError("This model was trained on ready features, and can't read images or texts. Give it an .npz.")
-    folders = [file.parent for file in _encoders().glob(f"*/{manifest.FILE}") if file.parent.suffix != PARTIAL]
-    with suppress(OSError):
-        folders.append(Path(os.fsdecode(_signpost(wanted).read_bytes())))
-    for folder in folders:
-        if (folder / manifest.FILE).exists() and Manifest.read(folder).encoder == wanted:
-            return opener(folder)
+    folder = catalog.find_encoder_folder(wanted)
+    if folder:
+        return open_encoder(folder)
     is_path = not _HUB_NAME.fullmatch(wanted.name) or os.path.lexists(wanted.name)
     if wanted.name.endswith(manifest.FINE_TUNED) or (is_path and not follow_paths):
         raise ModelError(f"The encoder {wanted} isn't known on this machine. Use its folder once, with --model.")
-    encoder = opener(_model_folder(wanted.name, wanted.revision))
+    encoder = open_encoder(_find_or_build_folder(wanted.name, wanted.revision))
     if encoder.id != wanted:
         raise ModelError(f"The model {wanted} has changed and is now {encoder.id}. Give the original with --model.")
     return encoder
 
 
-def _encoders() -> Path:
-    return cache_folder() / f"encoders-{_ENCODER_BUILD}"
-
-
-def _signpost(encoder: EncoderId) -> Path:
-    return _encoders() / f"{encoder.sha256[:16]}.path"
-
-
-def _model_folder(name: str, revision: str | None) -> Path:
+def _find_or_build_folder(name: str, revision: str | None) -> Path:
+    """The model folder for a name: the folder itself if it is one, or else its checkpoint's export in the cache."""
     local = Path(name).expanduser().resolve()
-    if (local / manifest.FILE).exists():
+    if catalog.is_model_folder(local):
         return local
-    if not local.is_dir() and not _HUB_NAME.fullmatch(name):
+    is_local = local.is_dir()
+    if not is_local and not _HUB_NAME.fullmatch(name):
         raise ModelError(f"There is no model folder {name}. Give a folder, or a hub name such as {DEFAULT_MODEL}.")
 
     def build(folder: Path) -> None:
         from crosslens.exporter.encoders.encoder import export_encoder
 
-        source = checkpoint_of(name, revision)
-        export_encoder(source, str(local) if local.is_dir() else name, None if local.is_dir() else source.name, folder)
+        checkpoint = checkpoint_of(name, revision)
+        if is_local:
+            export_encoder(checkpoint, str(local), None, folder)
+        else:
+            export_encoder(checkpoint, name, checkpoint.name, folder)  # a download's folder is named for its commit
 
-    return built(local.name, state_of(local) if local.is_dir() else f"{name}@{revision}", build)
+    return build_encoder_once(local.name, state_of(local) if is_local else f"{name}@{revision}", build)

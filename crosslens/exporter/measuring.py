@@ -48,7 +48,7 @@ def _images(dataset: Dataset, truth: dict[str, set[str]] | None, model: Model, s
         scores["tags"] = evaluation.tags(model.tagger, features, [truth[image] for image in dataset.images])
         if texts and any(dataset.captions) and model.tagger.topics:
             scores["illustration"] = evaluation.illustration(
-                model.tagger, features, images, texts, vectors, images_of_text
+                model.tagger, features, images, texts, vectors, images_of_text, model.family.query.topic_bonus
             )
     if not scores:
         raise InputError(f"{dataset.name} has no captions or labels to search with. Add a 'caption' or 'label' column.")

@@ -11,9 +11,11 @@ from crosslens.exporter.encoders import choosing
 from crosslens.exporter.feature_cache import image_features, text_vectors
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.selection import held_out_masks
-from crosslens.exporter.loading import DEFAULT_MODEL, READY_FEATURES, PathLike
+from crosslens.exporter.loading import DEFAULT_MODEL, PathLike
 from crosslens.exporter.taggers.vocabulary import built_in
 from crosslens.model.encoder import Encoder, TextEncoder
+from crosslens.model.families import family_of
+from crosslens.model.manifest import READY_FEATURES
 
 
 @dataclass(frozen=True)
@@ -73,5 +75,6 @@ def embedded(
         text_vectors(words.texts[::14], reader).mean(0),
         is_shared=reader.id == encoder.id,
         subjects=text_vectors([words.texts[n] for n in commonest], reader) if names else None,
+        family=family_of(reader.id),
     )
     return Prepared(dataset, examples, masks, (encoder.id, reader.id), encoder, reader)

@@ -87,7 +87,17 @@ class Recipe:
         vectors = np.zeros((len(words.words), examples.images.shape[1]), np.float32)  # no zero-shot evidence
         if examples.is_shared:
             vectors = text_vectors(words.words, prepared.text_encoder)
-        return train_artm(self.name, words, examples.images, vectors, count, self.route, self.regularisers, self.seed)
+        return train_artm(
+            self.name,
+            words,
+            examples.images,
+            vectors,
+            count,
+            self.route,
+            self.regularisers,
+            self.seed,
+            examples.family.tags.synonym_cosine,
+        )
 
     def _label_tagger(self, examples: Examples, space: Space | None) -> Tagger:
         if space and space.concepts and space.concepts.names == examples.names and self.recipe != "cmscr":

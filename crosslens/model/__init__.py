@@ -1,1 +1,1 @@
-"""A model folder at run time: manifest, ONNX sessions, image decoding and tagging."""
+"""A model at run time: its encoder, head and tagger, and finding one that is already built."""

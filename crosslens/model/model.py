@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from crosslens.base.arrays import Array
 from crosslens.base.identity import EncoderId, ModelId
 from crosslens.model.encoder import Encoder, TextEncoder, embed_texts
+from crosslens.model.families import Family, family_of
 from crosslens.model.head import TEXT_ENCODER, Head, Side
 from crosslens.model.tagger import Tagger, Tagging
 from crosslens.model.text_encoders import open_text_encoder
@@ -45,6 +46,11 @@ class Model:
     def id(self) -> ModelId:
         """Of its vectors: without the tagger."""
         return ModelId(self.encoder_id, None, self.head.id if self.head else None)
+
+    @property
+    def family(self) -> Family:
+        """The levels that were tuned for its encoder."""
+        return family_of(self.encoder_id)
 
     @property
     def encoder(self) -> Encoder:

@@ -9,7 +9,6 @@ from crosslens.base.arrays import Array
 from crosslens.base.words import words as plain_words
 
 DOCUMENT_WORDS = 15  # an image's pseudo-document is its likeliest tags
-TOPIC_BONUS = 0.005  # in cosine: what an illustration gains from being of the topic
 _PASSES = 20
 _LEAST_WEIGHT = 0.2
 _MOST_TOPICS = 3

@@ -10,7 +10,7 @@ from crosslens.base.arrays import Array
 from crosslens.base.sequences import batches
 from crosslens.errors import InputError
 from crosslens.model.model import Model
-from crosslens.model.topics import TOPIC_BONUS, Topics, main_topics
+from crosslens.model.topics import Topics, main_topics
 from crosslens.query.ranking import Hit, Page, rank
 from crosslens.store.conditions import Among, Where
 from crosslens.store.protocol import Store
@@ -43,7 +43,7 @@ def illustrate(store: Store, model: Model, topics: Topics, text: str, k: int, wh
             for hit in rank(store, model.id, vector, [*where, *more], None, page)
         ]
         if fresh := [hit for hit in hits if all(hit.id != each.hit.id for each in found)]:
-            hit = max(fresh, key=lambda hit: hit.score + TOPIC_BONUS * (name in hit.topics))
+            hit = max(fresh, key=lambda hit: hit.score + model.family.query.topic_bonus * (name in hit.topics))
             found.append(Illustration(name, float(theta[topic]), passage, hit))
     return found
 

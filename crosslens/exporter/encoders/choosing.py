@@ -9,7 +9,7 @@ from pathlib import Path
 from crosslens.base.arrays import Array
 from crosslens.base.cache import state_of
 from crosslens.errors import InputError, ModelError
-from crosslens.exporter.loading import PathLike, built, checkpoint_of, load_model
+from crosslens.exporter.loading import PathLike, build_encoder_once, checkpoint_of, load_model
 from crosslens.model import manifest, text_encoders
 from crosslens.model.encoder import Encoder, TextEncoder
 from crosslens.model.tower import Precision
@@ -41,9 +41,13 @@ def text_encoder(name: PathLike, texts: Sequence[str], precision: Precision, see
         kind = name.lower().replace("-", "")
         if not texts:
             raise InputError(f"{kind} learns from captions. Give the DATA to learn from.")
-        folder = built(kind, f"{seed} {learnt_from}", partial(word_tables.export_trained, kind, texts, seed))
+        folder = build_encoder_once(
+            kind, f"{seed} {learnt_from}", partial(word_tables.export_trained, kind, texts, seed)
+        )
     elif path.is_file():
-        folder = built(path.name, f"{state_of(path)} {learnt_from}", partial(word_tables.export_file, path, texts))
+        folder = build_encoder_once(
+            path.name, f"{state_of(path)} {learnt_from}", partial(word_tables.export_file, path, texts)
+        )
     elif (path / text_encoders.FILE).exists():
         folder = path
     elif not path.is_dir() and (name.count("/") != 1 or name.startswith((".", "~", "/"))):
@@ -53,7 +57,7 @@ def text_encoder(name: PathLike, texts: Sequence[str], precision: Precision, see
     elif (path / manifest.FILE).exists() or family(checkpoint := checkpoint_of(name)) != "other":
         return load_model(name, precision=precision).encoder
     else:
-        folder = built(name, state_of(checkpoint), partial(_export_bert, checkpoint, path.name))
+        folder = build_encoder_once(name, state_of(checkpoint), partial(_export_bert, checkpoint, path.name))
     return text_encoders.open_text_encoder(folder)
 
 
@@ -75,4 +79,4 @@ def fine_tuned(
         cnn.export(Path(encoder.id.name).name + manifest.FINE_TUNED, None, folder)
 
     data = hashlib.sha256(features.tobytes() + labels.tobytes()).hexdigest()
-    return Encoder(built("fine-tuned", f"{encoder.id.sha256} {data} {epochs} {seed}", build))
+    return Encoder(build_encoder_once("fine-tuned", f"{encoder.id.sha256} {data} {epochs} {seed}", build))

@@ -9,6 +9,7 @@ import numpy as np
 from crosslens.base.arrays import Array
 from crosslens.exporter.heads.stage import Space
 from crosslens.exporter.taggers.corpus import Corpus
+from crosslens.model.families import UNKNOWN_FAMILY, Family
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Examples:
     is_shared: bool = False  # whether the two sides' features can be compared as they are
     corpus: Corpus | None = None
     subjects: Array | None = None  # (s, e): the things that photos most often show
+    family: Family = UNKNOWN_FAMILY  # of the text encoder
 
     def subset(self, rows: Array) -> Examples:
         """These images, each with all of its texts."""

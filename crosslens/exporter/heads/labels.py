@@ -10,11 +10,6 @@ from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.joining import cosines_to, familiarity, gated, padded, ramp
 from crosslens.exporter.heads.stage import UNIT, Concepts, Space, Stage, combined, operator
 
-# Cosines of a text to a label's name, less what all texts share: a synonym has 0.7, a sentence that mentions it 0.3.
-_FAR, _NEAR = 0.28, 0.7
-_UNRELATED = 0.15
-_SHARPNESS = 12.0
-
 
 def classified(examples: Examples, seed: int, classifier: Classifier) -> Space:
     """One classifier for each side. Where the encoders share a space, the labels' names are text side enough."""
@@ -35,14 +30,22 @@ def distilled(examples: Examples, seed: int, classifier: Classifier) -> Space:
 def label_space(examples: Examples, image: Stage, text: Stage | None) -> Space:
     """From each side's label probabilities. A text that is near a label's name means that label."""
     if examples.is_shared and examples.ordinary is not None:  # an image unlike all that were labelled has no label
-        image = gated(image, familiarity(examples.images, examples.labels.argmax(1), 0.0, 0.85))
+        image = gated(
+            image,
+            familiarity(examples.images, examples.labels.argmax(1), 0.0, examples.family.labels.familiar_image_cosine),
+        )
     if examples.name_vectors is not None and examples.ordinary is not None:
         cosines = cosines_to(examples.name_vectors, examples.ordinary)
         # By inverse distance, so that a name itself means only its label, however alike the names are.
         distances = Stage(lambda g, x: g("Log", g("Max", g("Sub", 1.0, x), 1e-4)))
-        named = cosines.then(distances).then(operator("Mul", -_SHARPNESS)).then(operator("Softmax")).then(UNIT)
+        named = (
+            cosines.then(distances)
+            .then(operator("Mul", -examples.family.labels.name_sharpness))
+            .then(operator("Softmax"))
+            .then(UNIT)
+        )
         if text:
-            is_name = cosines.then(ramp(0.9, 0.97))
+            is_name = cosines.then(ramp(*examples.family.labels.same_name_cosines))
             rest = gated(text, is_name.then(Stage(lambda g, x: g("Sub", 1.0, x))))
             if examples.is_shared:
                 rest = gated(rest, caption_familiarity(examples))
@@ -62,10 +65,18 @@ def _about_a_label(examples: Examples, cosines: Stage) -> Stage:
     """From 0 to 1. "A dog in a forest" is more about a dog than about the label "forest"."""
     assert examples.ordinary is not None
     if examples.subjects is not None and len(
-        others := examples.subjects[cosines(examples.subjects).max(1) < _UNRELATED]
+        others := examples.subjects[cosines(examples.subjects).max(1) < examples.family.labels.unrelated_cosine]
     ):
-        cosines = combined("Sub", cosines, cosines_to(others, examples.ordinary).then(ramp(_FAR, 1 + _FAR)))
-    return cosines.then(ramp(_FAR, _NEAR)).then(operator("Pow", 1.5))
+        cosines = combined(
+            "Sub",
+            cosines,
+            cosines_to(others, examples.ordinary).then(
+                ramp(examples.family.labels.mention_cosine, 1 + examples.family.labels.mention_cosine)
+            ),
+        )
+    return cosines.then(ramp(examples.family.labels.mention_cosine, examples.family.labels.synonym_cosine)).then(
+        operator("Pow", 1.5)
+    )
 
 
 def _spread(g: Graph, p: str) -> str:
@@ -77,4 +88,6 @@ def _spread(g: Graph, p: str) -> str:
 
 def caption_familiarity(examples: Examples) -> Stage:
     assert examples.ordinary is not None
-    return familiarity(examples.texts, examples.owners, examples.ordinary, 0.6)
+    return familiarity(
+        examples.texts, examples.owners, examples.ordinary, examples.family.labels.familiar_caption_cosine
+    )

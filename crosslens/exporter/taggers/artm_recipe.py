@@ -11,7 +11,7 @@ from crosslens.exporter.taggers.learned import learned_graph
 from crosslens.exporter.taggers.nearest import nearest_graph
 from crosslens.exporter.taggers.topics import as_topics
 from crosslens.exporter.taggers.vocabulary import built_in
-from crosslens.exporter.taggers.zero_shot import synonyms
+from crosslens.exporter.taggers.zero_shot import commoner_synonyms
 from crosslens.model.tagger import Tagger
 
 Route = Literal["learned", "nearest"]
@@ -35,6 +35,7 @@ def train_artm(
     route: Route,
     regularisers: artm.Regularisers,
     seed: int,
+    synonym_cosine: float,
 ) -> Trained:
     weights, idf = artm.tf_idf(corpus.counts)
     start = artm.visual_start(weights, features, topics, seed)
@@ -44,7 +45,9 @@ def train_artm(
     else:
         graph = nearest_graph(features, corpus.counts, model, idf)
     frequency = (corpus.counts > 0).sum(0)
-    hidden_by = synonyms(corpus.words, word_vectors - word_vectors.mean(0), frequency, built_in().synonyms)
+    hidden_by = commoner_synonyms(
+        corpus.words, word_vectors - word_vectors.mean(0), frequency, built_in().synonyms, synonym_cosine
+    )
     id = hashlib.sha256(graph + model.phi.tobytes() + repr(corpus.words).encode()).hexdigest()[:12]
     tagger = Tagger(id, name, corpus.words, graph, _CONFIDENT[route], hidden_by)
     report = {
