@@ -1,4 +1,4 @@
-"""Vectors."""
+"""The array type, and the two operations on vectors that every layer needs."""
 
 from typing import Any
 

@@ -11,26 +11,27 @@ import platformdirs
 
 from crosslens.errors import ModelError, reason
 
-PARTIAL = ".partial"
+PARTIAL = ".partial"  # ends the name of a folder that is still being built
 
 
 def cache_folder() -> Path:
+    """Where crosslens keeps all that it can build again: `CROSSLENS_CACHE`, or the platform's cache folder."""
     return Path(os.environ.get("CROSSLENS_CACHE") or platformdirs.user_cache_dir("crosslens")).expanduser()
 
 
 def state_of(path: Path) -> str:
-    """Changes when a file, or a file in a folder, does."""
+    """A text that changes whenever the file, or any file in the folder, does. It serves as part of a cache key."""
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     return repr([path, *((file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
 
 
 def digest(key: str) -> str:
-    """Names a folder of the cache after all that its content depends on."""
+    """A short hash to name a folder of the cache by. `key` states all that the folder's content depends on."""
     return hashlib.sha256(os.fsencode(key)).hexdigest()[:12]
 
 
 def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
-    """Have `build` fill a folder of the cache unless it exists, whoever else is building it."""
+    """Have `build` fill a folder of the cache, unless it exists. If another process is building it, wait for that."""
     if folder.exists():
         return folder
     from filelock import FileLock
@@ -49,9 +50,12 @@ def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
 
 def build_whole(folder: Path, build: Callable[[Path], None]) -> None:
     """Have `build` fill a scratch folder, and only then put it in the place of `folder`."""
-    partial, old = (folder.with_name(f".{folder.name}{kind}{PARTIAL}") for kind in ("", ".old"))
-    for scratch in (partial, old) if folder.exists() else (partial,):  # of a process that was killed
-        shutil.rmtree(scratch, ignore_errors=True)
+    partial = folder.with_name(f".{folder.name}{PARTIAL}")
+    old = folder.with_name(f".{folder.name}.old{PARTIAL}")  # holds the previous content while the two are swapped
+    # Clear what a killed process left. If it was killed in mid-swap, `old` is the only copy, and stays.
+    shutil.rmtree(partial, ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(old, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
         build(partial)

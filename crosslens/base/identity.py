@@ -1,4 +1,4 @@
-"""What an index and a model folder record of their model."""
+"""The ids of a model and its parts, as an index and a model folder record them."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,12 +7,16 @@ from typing import Any
 
 @dataclass(frozen=True)
 class EncoderId:
-    """Two encoders are the same if their checkpoints are: name, precision and device play no part."""
+    """Identifies an encoder by the hash of its weights.
+
+    Two ids are equal if their weights are. The name and the revision only say where to fetch it from, and the
+    precision and the device that it runs with play no part.
+    """
 
     name: str = field(compare=False)
     revision: str | None = field(compare=False)
     sha256: str
-    dimensions: int
+    dimensions: int  # of its features
 
     def __post_init__(self) -> None:
         _check(self.sha256, self.dimensions)
@@ -23,8 +27,10 @@ class EncoderId:
 
 @dataclass(frozen=True)
 class HeadId:
-    id: str  # the start of its files' hash
-    dimensions: int
+    """Identifies a trained head by the hash of its files."""
+
+    id: str  # the start of that hash
+    dimensions: int  # of the vectors that it gives
 
     def __post_init__(self) -> None:
         _check(self.id, self.dimensions)
@@ -36,7 +42,10 @@ class HeadId:
 
 @dataclass(frozen=True)
 class ModelId:
-    """A head always arrives with a tagger of its own, so a record that has the model's tagger has its vector too."""
+    """Identifies a whole model: its encoder, and its tagger and head where it has them.
+
+    A head always comes with a tagger id of its own. So a record that has the model's tagger has the head's vector too.
+    """
 
     encoder: EncoderId
     tagger: str | None = None
@@ -44,7 +53,7 @@ class ModelId:
 
     @property
     def dimensions(self) -> int:
-        """Of the vectors that are searched."""
+        """The length of the vectors that are searched: the head's if there is one, or else the encoder's."""
         return (self.head or self.encoder).dimensions
 
     @classmethod
@@ -53,6 +62,6 @@ class ModelId:
 
 
 def _check(digest: str, dimensions: int) -> None:
-    """A hash names folders and fields, and may come from a stranger's file."""
+    """Refuse a malformed id. Its hash goes into the names of folders and fields, and may come from a stranger."""
     if not re.fullmatch("[0-9a-f]+", digest) or not isinstance(dimensions, int) or dimensions < 1:
         raise ValueError("a hash or a number of dimensions is malformed")

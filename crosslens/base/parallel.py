@@ -1,4 +1,4 @@
-"""One single-threaded stream of work per core, which beats sharing each image between the cores."""
+"""Runs work on all cores, with one input on each. That is faster than sharing each input between the cores."""
 
 import math
 import os
@@ -19,13 +19,15 @@ def cores() -> int:
     with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         count = min(count, math.ceil(int(quota) / int(period)))
-    most = os.environ.get("CROSSLENS_THREADS", "")
-    return min(count, int(most) or count) if most.isdecimal() else count
+    limit = os.environ.get("CROSSLENS_THREADS", "")
+    if limit.isdecimal() and int(limit) > 0:
+        count = min(count, int(limit))
+    return count
 
 
 @contextmanager
 def workers(threads: int | None = None) -> Iterator[ThreadPoolExecutor]:
-    """A thread per core. Work that has not begun is dropped on leaving, so an interrupt is prompt."""
+    """A pool of threads, by default one a core. Leaving it drops work that hasn't begun, so an interrupt is prompt."""
     pool = ThreadPoolExecutor(threads or cores())
     try:
         yield pool

@@ -8,11 +8,12 @@ T = TypeVar("T")
 
 
 def on_terminal() -> bool:
+    """Whether stderr is a terminal, where a person would see a progress bar."""
     return sys.stderr is not None and sys.stderr.isatty()
 
 
 def progress(steps: Iterable[T], doing: str, unit: str, total: int | None = None) -> Iterable[T]:
-    """`steps`, with their rate and the time left on stderr once they have taken half a second."""
+    """The same steps, with a bar on stderr that shows their rate and the time left. It appears after half a second."""
     if not on_terminal():
         return steps
     from tqdm import tqdm

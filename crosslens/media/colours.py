@@ -12,26 +12,26 @@ _BAND = 4_000_000  # pixels that are converted at a time, so that a huge image i
 
 
 def srgb(image: Image.Image, factor: int) -> Image.Image:
-    """Opaque RGB, `factor` times smaller."""
-    levels = _levels(image) if image.mode.startswith(("I", "F")) else None
+    """The image as opaque 8-bit sRGB, `factor` times smaller on each side."""
+    levels = _black_and_white(image) if image.mode.startswith(("I", "F")) else None
     rows = factor * max(1, _BAND // (image.width * factor))
     small = None
     for top in range(0, image.height, rows):
         band = image if rows >= image.height else image.crop((0, top, image.width, min(top + rows, image.height)))
         band = _eight_bit(band, levels)
         band = band.reduce(factor) if factor > 1 else band
-        small = small or Image.new(band.mode, (band.width, -(-image.height // factor)))
+        small = small or Image.new(band.mode, (band.width, math.ceil(image.height / factor)))
         small.paste(band, (0, top // factor))
     assert small
-    return _opaque(_by_profile(small, image.info.get("icc_profile")))
+    return _opaque(_apply_profile(small, image.info.get("icc_profile")))
 
 
-def _levels(image: Image.Image) -> tuple[float, float]:
-    """Black and white of a deep grey image, which Pillow's own conversion would clip."""
+def _black_and_white(image: Image.Image) -> tuple[float, float]:
+    """The values that stand for black and white in a grey image of over 8 bits, which Pillow would merely clip."""
     bands = (image.crop((0, top, image.width, min(top + 256, image.height))) for top in range(0, image.height, 256))
     ends = [(values.min(), values.max()) for values in map(_finite, bands)]
     low, high = min(float(np.min(ends)), 0), float(np.max(ends))
-    if image.mode != "F":  # instruments put 10, 12 or 14 bits in a 16-bit file
+    if image.mode != "F":  # instruments put 10, 12 or 14 bits in a 16-bit file, so round up to an even number of bits
         high = 4 ** max(4, math.ceil(math.log2(max(high, 0) + 1) / 2)) - 1
     return low, high
 
@@ -41,31 +41,42 @@ def _finite(image: Image.Image) -> np.ndarray:
 
 
 def _eight_bit(image: Image.Image, levels: tuple[float, float] | None) -> Image.Image:
-    """RGB, RGBA, or CMYK, whose profile needs the inks."""
+    """The image in 8 bits: as RGBA if it has transparency, as CMYK if it is that, or else as RGB.
+
+    CMYK stays for now, since its colour profile applies to the inks.
+    """
     if levels:
         low, high = levels
-        return Image.fromarray(((_finite(image) - low) * (255 / (high - low or 1))).round().astype(np.uint8)).convert(
-            "RGB"
-        )
-    is_opaque = image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255  # as screenshots are
-    mode = "RGBA" if image.has_transparency_data and not is_opaque else "CMYK" if image.mode == "CMYK" else "RGB"
+        grey = (_finite(image) - low) * (255 / (high - low or 1))
+        return Image.fromarray(grey.round().astype(np.uint8)).convert("RGB")
+    has_unused_alpha = image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255  # as screenshots do
+    if image.has_transparency_data and not has_unused_alpha:
+        mode = "RGBA"
+    elif image.mode == "CMYK":
+        mode = "CMYK"
+    else:
+        mode = "RGB"
     return image if image.mode == mode else image.convert(mode)
 
 
-def _by_profile(image: Image.Image, profile: object) -> Image.Image:
-    if isinstance(profile, bytes) and (transform := _transform(profile, image.mode)):
+def _apply_profile(image: Image.Image, profile: object) -> Image.Image:
+    """Convert to sRGB by the embedded ICC profile, if there is a usable one."""
+    transform = _transform(profile, image.mode) if isinstance(profile, bytes) else None
+    if transform:
         return transform.apply(image)
     return image.convert("RGB") if image.mode == "CMYK" else image
 
 
 @lru_cache(16)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None for a profile that is damaged, or for other channels than the image's: a viewer ignores those too."""
+    """The conversion from an ICC profile to sRGB.
+
+    None if the profile is damaged, or is for other channels than the image has. A viewer ignores those too.
+    """
     with suppress(OSError, ImageCms.PyCMSError):
         source, target = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
-        flags = (
-            ImageCms.Flags.NOCACHE | ImageCms.Flags.BLACKPOINTCOMPENSATION
-        )  # without its cache, threads can share it
+        # Without its cache, a transform can be shared by threads.
+        flags = ImageCms.Flags.NOCACHE | ImageCms.Flags.BLACKPOINTCOMPENSATION
         return ImageCms.buildTransform(source, target, mode, mode.replace("CMYK", "RGB"), flags=flags)
     return None
 

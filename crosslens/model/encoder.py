@@ -1,4 +1,4 @@
-"""An image tower, and a text tower that shares its space unless the first is a CNN."""
+"""An encoder at run time: it turns images, and usually texts, into unit vectors of features."""
 
 from __future__ import annotations
 
@@ -25,9 +25,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_FEW_INPUTS = 3  # as the parts of a query are. Up to here, each in turn gets all the cores.
+
 
 class TextEncoder(Protocol):
-    """SigLIP's text tower, a table of words, or BERT."""
+    """Anything that turns a text into features: SigLIP's `Encoder`, a `WordTable` or `Bert`."""
 
     id: EncoderId
     folder: Path
@@ -38,11 +40,18 @@ class TextEncoder(Protocol):
         """How many threads keep it busy."""
 
     def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
-        """A unit float32 vector. With `truncate`, a text that is too long or has no known word is no error."""
+        """The text's features, as a unit float32 vector.
+
+        truncate: accept a text that is too long or has no known word, which is otherwise an error.
+        alone: no other text is waiting, so this one may use several cores.
+        """
 
 
 class Encoder:
-    """Opens each part when it is first needed: a text query never loads Pillow or the image tower."""
+    """An encoder's folder, opened: an image tower, and a text tower that shares its space unless this is a CNN.
+
+    Each part is loaded when it is first needed, so a text query never loads Pillow or the image tower.
+    """
 
     def __init__(self, folder: Path, precision: Precision = "int8", device: Device | None = None) -> None:
         manifest = Manifest.read(folder)
@@ -53,47 +62,56 @@ class Encoder:
         self.folder, self.id, self.inputs = folder, manifest.encoder, manifest.inputs
         self.precision: Precision = precision
         self.device = chosen(device)
-        # The pixels a side to decode at least. Nearer to the input's size, a vector moves more than int8 moves it.
+        # The fewest pixels a side to decode an image to. Any smaller would move its vector more than int8 does.
         self.decode_size = self.inputs.image_size * 3 // 2 if precision == "int8" else 2048
         self.image_tower = Tower(folder, "image", precision, self.device)
         self.text_tower = Tower(folder, "text", precision, self.device)
 
     @property
     def reads_text(self) -> bool:
+        """Whether it has a text tower. A CNN has none."""
         return bool(self.inputs.text_length)
 
     @property
     def streams(self) -> int:
+        """How many threads keep it busy."""
         return self.image_tower.streams
 
     def pixels(self, picture: Picture) -> Array:
-        """(size, size, 3) uint8."""
-        (width, height), size, box = picture.image.size, self.inputs.image_size, None
+        """The picture as the image tower takes it: cropped or squashed to (size, size, 3), in uint8."""
+        size = self.inputs.image_size
+        box = None
         if self.inputs.crop:
+            width, height = picture.image.size
             side = min(width, height) * self.inputs.crop
             box = ((width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2)
         return np.asarray(picture.image.resize((size, size), self.inputs.resample, box))
 
     def embed_picture(self, picture: Picture, alone: bool = False) -> Array:
+        """The features of a decoded picture. alone: no other is waiting, so it may use several cores."""
         return self.image_tower(self.pixels(picture), alone)
 
     def embed_image(self, image: ImageLike, alone: bool = False) -> Array:
+        """The features of a path, bytes or a Pillow image."""
         from crosslens.media.images import load
 
         return self.embed_picture(load(image, self.decode_size), alone)
 
     def embed_images(self, images: Iterable[ImageLike]) -> Array:
+        """The features of many images as (images, dimensions), computed on all cores."""
         return _embed_all(self.embed_image, _listed(images), "images", self)
 
     def embed_texts(self, texts: Iterable[str], truncate: bool = False) -> Array:
+        """The features of many texts as (texts, dimensions), computed on all cores."""
         return embed_texts(self, texts, truncate)
 
     def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
-        tokenize, table = self._text_parts
+        """The features of one text, as `TextEncoder` describes."""
+        tokenize, table = self._tokenizer_and_table
         return self.text_tower(table[tokenize(text, truncate)].astype(np.float32), alone)
 
     @cached_property
-    def _text_parts(self) -> tuple[Tokenizer, Array]:
+    def _tokenizer_and_table(self) -> tuple[Tokenizer, Array]:
         from crosslens.model.tokenizer import Tokenizer
 
         if not self.reads_text:
@@ -108,6 +126,8 @@ class Encoder:
 
 
 def embed_texts(encoder: TextEncoder, texts: Iterable[str], truncate: bool = False) -> Array:
+    """The features of many texts through any text encoder, as (texts, dimensions)."""
+
     def embed(text: str, alone: bool) -> Array:
         return encoder.embed_text(text, truncate, alone)
 
@@ -115,7 +135,7 @@ def embed_texts(encoder: TextEncoder, texts: Iterable[str], truncate: bool = Fal
 
 
 def _embed_all(embed: Callable[[T, bool], Array], inputs: list[T], unit: str, encoder: TextEncoder) -> Array:
-    if len(inputs) <= 3:  # a query's few parts
+    if len(inputs) <= _FEW_INPUTS:
         vectors: Iterable[Array] = (embed(each, True) for each in inputs)
     else:
         embedded = parallel_map(lambda each: embed(each, False), inputs, encoder.streams)

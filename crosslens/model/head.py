@@ -18,13 +18,18 @@ from crosslens.errors import ModelError, reason
 from crosslens.model.runtimes.devices import open_session, run
 
 FILE = "head.json"
-TEXT_ENCODER = "text"  # the folder of one that the head carries
+TEXT_ENCODER = "text"  # the sub-folder for a text encoder that the head carries with it
+_BLOCK = 512  # rows that go through a graph at a time
 
 Side = Literal["image", "text"]
 
 
 class Head:
-    """`image.onnx` and `text.onnx` each take (rows, features) to a unit "vector", and perhaps to "concepts"."""
+    """The folder of a trained head, opened. A head maps an encoder's features to the vectors that are searched.
+
+    It has a graph for each side, `image.onnx` and `text.onnx`. Each takes (rows, features) and gives a unit "vector".
+    If the head has concepts, such as labels or topics, each graph also gives their weights as "concepts".
+    """
 
     def __init__(self, folder: Path, id: HeadId) -> None:
         self.folder, self.id = folder, id
@@ -38,25 +43,28 @@ class Head:
             raise ModelError(f"The head in {folder} is damaged ({reason(error)}). Copy or train it again.") from error
 
     def vectors(self, side: Side, features: Array) -> Array:
+        """The vectors to search, as (rows, dimensions), from one side's features."""
         return self._run(side, "vector", features)
 
     def weights(self, side: Side, features: Array) -> Array:
-        """(rows, concepts), from 0 to 1."""
+        """How much of each concept each row has, from 0 to 1, as (rows, concepts)."""
         return self._run(side, "concepts", features)
 
     @cached_property
     def packed(self) -> bytes:
-        """For an index to carry."""
-        if content_hash(packed := pack(self.folder)) != self.id.id:
+        """The head as one ZIP archive, for an index to carry."""
+        packed = pack(self.folder)
+        if content_hash(packed) != self.id.id:
             raise ModelError(f"The head in {self.folder} is damaged (its hash has changed). Copy or train it again.")
         return packed
 
     @classmethod
     def unpacked(cls, id: HeadId, fetch: Callable[[], bytes]) -> "Head":
-        """An index's head, which is fetched once and kept in the cache."""
+        """The head that an index carries. `fetch` gets its archive, and is called only if the cache lacks the head."""
 
         def build(folder: Path) -> None:
-            if content_hash(packed := fetch()) != id.id:
+            packed = fetch()
+            if content_hash(packed) != id.id:
                 raise ModelError("The head in the index is damaged. Apply its model again.")
             zipfile.ZipFile(io.BytesIO(packed)).extractall(folder)
 
@@ -65,20 +73,25 @@ class Head:
     def _run(self, side: Side, output: str, features: Array) -> Array:
         if side not in self._sessions:
             self._sessions[side] = open_session(self.folder / f"{side}.onnx")
-        blocks = np.array_split(np.asarray(features, np.float32), len(features) // 512 + 1)
+        blocks = np.array_split(np.asarray(features, np.float32), len(features) // _BLOCK + 1)
         return np.concatenate([run(self._sessions[side], [output], block)[0] for block in blocks])
 
 
 def pack(folder: Path) -> bytes:
-    """As a ZIP archive. A file manager's hidden files stay out."""
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for name in sorted(file.relative_to(folder).as_posix() for file in folder.rglob("[!.]*") if file.is_file()):
+    """A folder as a ZIP archive. A file manager's hidden files stay out."""
+    names = sorted(file.relative_to(folder).as_posix() for file in folder.rglob("[!.]*") if file.is_file())
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name in names:
             archive.writestr(zipfile.ZipInfo(name), (folder / name).read_bytes())
     return packed.getvalue()
 
 
 def content_hash(packed: bytes) -> str:
-    """Of the files' names and contents, not of the archive, whose bytes another Python may write otherwise."""
+    """The hash that identifies a packed head, or "" if the archive is damaged.
+
+    It covers the files' names and contents, and not the archive's own bytes, which another Python may write otherwise.
+    """
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             listing = [[name, hashlib.sha256(archive.read(name)).hexdigest()] for name in archive.namelist()]

@@ -21,21 +21,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TaggerSource:
-    """A tagger before it is loaded, which for a new vocabulary takes a minute."""
+    """A tagger that isn't loaded yet. Building one for a new vocabulary takes a minute, so that waits until needed."""
 
     id: Callable[[], str]
     load: Callable[[], Tagger]
-    is_ready: Callable[[], bool]
-    is_default: bool = False  # an index's own tagger goes before it
+    is_ready: Callable[[], bool]  # whether `load` has nothing to build
+    is_default: bool = False  # whether nobody chose it, so that an index's own tagger takes precedence
 
     @classmethod
     def of(cls, tagger: Tagger) -> TaggerSource:
+        """The source of a tagger that is loaded already."""
         return cls(lambda: tagger.id, lambda: tagger, lambda: True)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Finds its encoders when they are first needed: a text query through word vectors never needs the CNN."""
+    """All that turns images and texts into vectors and tags: an encoder, a tagger and, after training, a head.
+
+    Encoders are found when they are first needed, so a text query through word vectors never needs the CNN.
+    """
 
     encoder_id: EncoderId
     find_encoder: Callable[[EncoderId], Encoder]
@@ -44,7 +48,7 @@ class Model:
 
     @property
     def id(self) -> ModelId:
-        """Of its vectors: without the tagger."""
+        """The id of what decides its vectors: the encoder and the head. It leaves out the tagger."""
         return ModelId(self.encoder_id, None, self.head.id if self.head else None)
 
     @property
@@ -58,14 +62,16 @@ class Model:
 
     @property
     def reads_text(self) -> bool:
-        """An untrained CNN doesn't, and so has no tags either."""
+        """Whether it can embed a text. An untrained CNN can't, and so has no tags either."""
         return bool(self.head) or self.encoder.reads_text
 
     @cached_property
     def text_encoder(self) -> TextEncoder:
-        if self.head and (self.head.folder / TEXT_ENCODER).is_dir():
-            return open_text_encoder(self.head.folder / TEXT_ENCODER)
-        return self.find_encoder(self.head.text_encoder) if self.head else self.encoder
+        """What embeds its texts: the text encoder that the head carries or names, or else the encoder's own tower."""
+        if not self.head:
+            return self.encoder
+        carried = self.head.folder / TEXT_ENCODER
+        return open_text_encoder(carried) if carried.is_dir() else self.find_encoder(self.head.text_encoder)
 
     @cached_property
     def tagger(self) -> Tagger:
@@ -73,11 +79,14 @@ class Model:
 
     @cached_property
     def query_features(self) -> Callable[[str], Array]:
-        """As (1, dimensions). The latest are remembered, since paging, counting and explaining ask again."""
+        """A function from a query's text to its features, as (1, dimensions).
+
+        It remembers the latest queries, since paging, counting and explaining ask for the same one again.
+        """
         return lru_cache(256)(lambda text: embed_texts(self.text_encoder, [text]))
 
     def vectors(self, side: Side, features: Array) -> Array:
-        """What is searched, from an encoder's features."""
+        """The vectors that are searched, from an encoder's features. Without a head they are the features."""
         return self.head.vectors(side, features) if self.head else features
 
     def embed_images(self, images: Iterable[ImageLike]) -> Array:

@@ -19,30 +19,41 @@ from crosslens.model.runtimes.devices import open_session, run
 from crosslens.model.topics import Topics, main_topics, pseudo_documents
 
 FILE = "tagger.json"
-MOST_TAGS = 8
+MOST_TAGS = 8  # of an image, unless a number is asked for
+_BLOCK = 256  # images that go through the graph at a time
 
 
 @dataclass(frozen=True)
 class Tag:
+    """A word that describes an image, and the probability that it does."""
+
     word: str
     score: float
 
 
 @dataclass(frozen=True)
 class Topic:
+    """A topic of an image, and its share of all the image's topics."""
+
     name: str
     weight: float
 
 
 @dataclass(frozen=True)
 class Tagging:
+    """The tags and the topics of one image, each with the strongest first."""
+
     tags: list[Tag]
     topics: list[Topic]
 
 
 @dataclass(frozen=True)
 class Tagger:
-    """`graph` takes (images, dimensions) features to "words", as probabilities, and perhaps to θ as "topics"."""
+    """Gives an image tags from a fixed list of words, and topics if it has any. It works from features, not pixels.
+
+    Its ONNX graph takes (images, dimensions) features, and gives each word's probability as "words". A graph that was
+    trained along with its topics also gives θ, the weight of each topic, as "topics".
+    """
 
     id: str  # of the graph, followed by "+" and that of the topics where they were fitted later
     name: str
@@ -53,23 +64,31 @@ class Tagger:
     topics: Topics | None = None
 
     def scores(self, features: Array) -> tuple[Array, Array | None]:
-        """(images, words) and θ as (images, topics)."""
-        learned = self.topics and self.topics.learned
-        words, *theta = run(self._session, ["words", "topics"] if learned else ["words"], unit(features))
+        """The words' probabilities as (images, words), and θ as (images, topics) or None if it has no topics."""
+        graph_gives_theta = self.topics is not None and self.topics.learned
+        outputs = run(self._session, ["words", "topics"] if graph_gives_theta else ["words"], unit(features))
+        words = outputs[0]
         if words.shape[1] != len(self.words):
-            raise ModelError(f"The tagger {self.name} is damaged (its words aren't its graph's). Train it again.")
-        if learned or not self.topics:
-            return words, theta[0] if theta else None
+            raise ModelError(
+                f"The tagger {self.name} is damaged (it lists {len(self.words)} words, and its graph scores "
+                f"{words.shape[1]}). Train it again."
+            )
+        if not self.topics:
+            return words, None
+        if graph_gives_theta:
+            return words, outputs[1]
         return words, self.topics.fold_in(*pseudo_documents(words))
 
     def tag(self, features: Array, k: int | None = None) -> list[Tagging]:
         """The confident tags of each image, without near-synonyms; or exactly its `k` likeliest."""
         self.check_count(k)
-        return [each for start in range(0, len(features), 256) for each in self._tag(features[start : start + 256], k)]
+        blocks = (features[start : start + _BLOCK] for start in range(0, len(features), _BLOCK))
+        return [tagging for block in blocks for tagging in self._tag(block, k)]
 
     def check_count(self, k: int | None) -> None:
+        """Refuse a number of tags that the vocabulary can't supply."""
         if k is not None and not 0 < k <= len(self.words):
-            raise InputError(f"The vocabulary has {len(self.words)} tags. Choose -k from 1 to that.")
+            raise InputError(f"The vocabulary has {len(self.words)} tags. Choose -k from 1 to {len(self.words)}.")
 
     def _tag(self, features: Array, k: int | None) -> Iterator[Tagging]:
         words, thetas = self.scores(features)
@@ -92,11 +111,13 @@ class Tagger:
                 yield word
 
     def topic_words(self, topic: int, count: int = 10) -> list[str]:
+        """The likeliest words of a topic, `count` at most."""
         assert self.topics
         phi = self.topics.phi[:, topic]
         return [self.words[word] for word in takewhile(lambda word: phi[word] > 0, np.argsort(-phi)[:count])]
 
     def with_topics(self, topics: Topics) -> "Tagger":
+        """The same tagger with other topics, and so with another id."""
         digest = hashlib.sha256(topics.phi.tobytes() + repr(topics.names).encode()).hexdigest()
         return replace(self, id=f"{graph_id(self.id)}+{digest[:12]}", topics=topics)
 
@@ -105,14 +126,17 @@ class Tagger:
         return open_session(self.graph)
 
     def files(self) -> dict[str, bytes]:
+        """The content of each file that stores it, by name."""
         described: dict[str, Any] = {
             key: getattr(self, key) for key in ("id", "name", "words", "threshold", "hidden_by")
         }
         files = {"tagger.onnx": self.graph}
-        if topics := self.topics:
+        topics = self.topics
+        if topics:
             described["topics"] = {"names": topics.names, "forms": topics.forms, "learned": topics.learned}
             for name, table in {"phi.npy": topics.phi, "idf.npy": topics.idf}.items():
-                np.save(saved := io.BytesIO(), table)
+                saved = io.BytesIO()
+                np.save(saved, table)
                 files[name] = saved.getvalue()
         return files | {FILE: json.dumps(described, ensure_ascii=False).encode()}
 
@@ -122,24 +146,28 @@ class Tagger:
 
     def pack(self) -> bytes:
         """The files as one ZIP archive, for an index to carry."""
-        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
             for name, content in self.files().items():
                 archive.writestr(zipfile.ZipInfo(name), content)
         return packed.getvalue()
 
     @classmethod
     def read(cls, folder: Path) -> "Tagger":
+        """The tagger that `write` put in a folder."""
         return cls._parse(lambda name: (folder / name).read_bytes(), str(folder))
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Tagger":
+        """The tagger in an archive from `pack`."""
         return cls._parse(lambda name: zipfile.ZipFile(io.BytesIO(packed)).read(name), "the index")
 
     @classmethod
     def _parse(cls, read: Callable[[str], bytes], place: str) -> "Tagger":
         try:
             described = json.loads(read(FILE))
-            if topics := described.get("topics"):
+            topics = described.get("topics")
+            if topics:
                 tables = {name: np.load(io.BytesIO(read(f"{name}.npy"))) for name in ("phi", "idf")}
                 described["topics"] = Topics(**topics, **tables)
             return cls(**described, graph=read("tagger.onnx"))

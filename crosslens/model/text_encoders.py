@@ -22,10 +22,13 @@ FILE = "text.json"
 
 
 class WordTable:
-    """A text is the mean of its words' rows. Stop words have none, and TF-IDF's weights are in the rows."""
+    """A text encoder that is a table with a vector for each word. A text's features are the mean of its words'.
+
+    It serves Word2Vec, GloVe, FastText and TF-IDF, whose weights are part of the vectors. Stop words have no vector.
+    """
 
     precision: Precision = "fp32"
-    streams = 1  # its work is all Python's
+    streams = 1  # its work is all in Python, so more threads would only wait for each other
 
     def __init__(self, folder: Path, id: EncoderId) -> None:
         self.folder, self.id = folder, id
@@ -33,11 +36,17 @@ class WordTable:
         self._table = np.load(folder / "words.npy", "r")
 
     def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
-        keys = ([word] if word in self._rows else subwords(word) for word in words(text).split())
-        known = [rows for each in keys if (rows := [self._rows[key] for key in each if key in self._rows])]
+        """The features of one text, as `TextEncoder` describes."""
+        known = [rows for rows in map(self._rows_of, words(text).split()) if rows]
         if not known and not truncate:
             raise InputError("The model knows no word of the text. Use words like those of its training captions.")
-        return unit(sum((self._table[rows].mean(0, np.float32) for rows in known), np.zeros(self.id.dimensions)))
+        word_vectors = (self._table[rows].mean(0, np.float32) for rows in known)
+        return unit(sum(word_vectors, np.zeros(self.id.dimensions)))
+
+    def _rows_of(self, word: str) -> list[int]:
+        """The word's own row, or else those of its character n-grams, which only a FastText table has."""
+        keys = [word] if word in self._rows else subwords(word)
+        return [self._rows[key] for key in keys if key in self._rows]
 
 
 def subwords(word: str) -> list[str]:
@@ -47,7 +56,7 @@ def subwords(word: str) -> list[str]:
 
 
 class Bert:
-    """The mean of the last layer's tokens."""
+    """A BERT-like text encoder. A text's features are the mean of its tokens in the last layer."""
 
     precision: Precision = "fp32"
 
@@ -57,6 +66,7 @@ class Bert:
         self.streams = cores()
 
     def embed_text(self, text: str, truncate: bool = False, alone: bool = False) -> Array:
+        """The features of one text, as `TextEncoder` describes."""
         tokens = self._tokenizer.encode(text.encode(errors="replace").decode())
         if tokens.overflowing and not truncate:
             raise InputError(f"The text has more than the {len(tokens)} tokens that the model reads. Shorten it.")
@@ -69,11 +79,13 @@ class Bert:
         return Tokenizer.from_file(str(self.folder / "tokenizer.json"))
 
 
-def describe(folder: Path, kind: Literal["words", "bert"], id: EncoderId) -> None:
+def write_description(folder: Path, kind: Literal["words", "bert"], id: EncoderId) -> None:
+    """Write `text.json`, which is to a text encoder's folder what the manifest is to a model's."""
     (folder / FILE).write_text(json.dumps({"format": FORMAT, "kind": kind, "encoder": asdict(id)}, indent=2))
 
 
 def open_text_encoder(folder: Path) -> TextEncoder:
+    """The `WordTable` or `Bert` in a folder."""
     try:
         described = json.loads((folder / FILE).read_bytes())
         check_format(described["format"], folder)

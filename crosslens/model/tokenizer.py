@@ -12,12 +12,17 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class Tokenizer:
+    """SigLIP's SentencePiece tokenizer, with the lower-casing and padding that its text tower expects."""
+
     def __init__(self, file: Path, inputs: Inputs) -> None:
         self._pieces = SentencePieceProcessor(model_file=str(file))
         self._inputs = inputs
 
     def __call__(self, text: str, truncate: bool = False) -> list[int]:
-        """Lower case, an end token, then padding: the tower has no attention mask and pools the last position."""
+        """The text's token ids, then the end token, then padding up to the fixed length.
+
+        The padding can't be left out, since the tower has no attention mask and reads its result at the last position.
+        """
         if not text.strip():
             raise InputError("The text is empty. Describe what the image shows, such as 'a dog in the snow'.")
         if self._inputs.strip_punctuation:

@@ -9,18 +9,21 @@ from crosslens.base.arrays import Array
 from crosslens.base.words import words as plain_words
 
 DOCUMENT_WORDS = 15  # an image's pseudo-document is its likeliest tags
-_PASSES = 20
-_LEAST_WEIGHT = 0.2
-_MOST_TOPICS = 3
+_PASSES = 20  # of EM, for a new document
+_LEAST_WEIGHT = 0.2  # of any topic of an image but its strongest
+_MOST_TOPICS = 3  # of an image
 
 
 @dataclass(frozen=True)
 class Topics:
-    """Over the words of the tagger that it belongs to."""
+    """A tagger's topic model. Φ holds each topic's words, and θ is the mix of topics in one image or text.
+
+    A word is its number in the tagger's list of words.
+    """
 
     names: list[str]
     phi: Array  # (words, topics): p(w|t)
-    idf: Array  # (words,)
+    idf: Array  # (words,): the inverse document frequency
     forms: dict[str, int]  # each word as texts spell it: "dogs" is the word "dog"
     learned: bool  # whether the tagger's graph gives θ; if not, it is folded in from the image's tags
 
@@ -45,13 +48,17 @@ class Topics:
         return np.array(list(counts), int), np.array(list(counts.values()), np.float32)
 
     def of_text(self, text: str) -> Array:
+        """θ of a text, as (topics,)."""
         words, counts = self.count_words(text)
         theta: Array = self.fold_in(words[None], counts[None])[0]
         return theta
 
 
 def pseudo_documents(scores: Array) -> tuple[Array, Array]:
-    """The words and counts of each image's document, from a tagger's (images, words) probabilities."""
+    """A document for each image, made of its likeliest tags, so that a topic model can read images like texts.
+
+    scores: a tagger's probabilities, as (images, words). Returns words and counts, each as (images, length).
+    """
     length = min(DOCUMENT_WORDS, scores.shape[1])
     words = np.argpartition(-scores, length - 1, axis=1)[:, :length]
     return words, np.take_along_axis(scores, words, 1) ** 2  # squared, so that guesses count for little

@@ -25,9 +25,11 @@ def _gpu(monkeypatch):
 
 @pytest.fixture
 def sizes(monkeypatch):
-    """Of the batches that were run. Each takes a moment, so that inputs queue up behind it."""
-    seen, run = [], gpu_batches.Batches._run
-    monkeypatch.setattr(gpu_batches.Batches, "_run", lambda *a: seen.append(len(a[1])) or time.sleep(0.1) or run(*a))
+    """The sizes of the batches that were run. Each takes a moment, so that inputs queue up behind it."""
+    seen, run = [], gpu_batches.BatchingRunner._run
+    monkeypatch.setattr(
+        gpu_batches.BatchingRunner, "_run", lambda *a: seen.append(len(a[1])) or time.sleep(0.1) or run(*a)
+    )
     return seen
 
 

@@ -40,7 +40,7 @@ def test_both_runtimes_are_close_to_fp32(model, embedded):
 
 @pytest.fixture
 def folder(tiny, tmp_path, monkeypatch):
-    """Of an encoder, with an empty cache."""
+    """A copy of an encoder's folder. The cache is empty."""
     monkeypatch.setenv("CROSSLENS_CACHE", str(tmp_path / "cache"))
     return shutil.copytree(tiny.encoder.folder, tmp_path / "model")
 
@@ -60,7 +60,7 @@ def test_a_model_folder_needs_no_cache_to_write_to(folder, embedded, tmp_path):
 
 
 def test_a_wrong_compilation_is_not_used(folder, embedded, monkeypatch):
-    monkeypatch.setattr(openvino_runner.Compiled, "__call__", lambda *_: np.zeros(32, np.float32))
+    monkeypatch.setattr(openvino_runner.OpenVinoRunner, "__call__", lambda *_: np.zeros(32, np.float32))
     np.testing.assert_array_equal(embedded(folder, True), embedded(folder, False))
 
 

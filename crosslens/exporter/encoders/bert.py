@@ -11,7 +11,7 @@ from crosslens.base.identity import EncoderId
 from crosslens.errors import ModelError, needs_extra, reason
 from crosslens.exporter.encoders import probes
 from crosslens.exporter.encoders.torch_graphs import write_graph
-from crosslens.model.text_encoders import describe
+from crosslens.model.text_encoders import write_description
 
 with needs_extra("deep"):
     import torch
@@ -43,7 +43,7 @@ def export_bert(checkpoint: Path, name: str, folder: Path) -> None:
     texts = [np.array(tokenizer.encode(text).ids) for text in probes.TEXTS[1:6]]
     axis = torch.export.Dim("tokens", min=2, max=longest)
     vectors = write_graph(_Pooled(network.float()), texts, graph := folder / "text.fp32.onnx", texts[0], axis)
-    describe(folder, "bert", EncoderId(name, None, _halve(graph), vectors.shape[1]))
+    write_description(folder, "bert", EncoderId(name, None, _halve(graph), vectors.shape[1]))
 
 
 def _halve(file: Path) -> str:

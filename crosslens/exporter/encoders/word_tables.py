@@ -13,7 +13,7 @@ from crosslens.base.identity import EncoderId
 from crosslens.base.words import words
 from crosslens.errors import InputError, needs_extra
 from crosslens.exporter.taggers.stop_words import STOP_WORDS
-from crosslens.model.text_encoders import describe, subwords
+from crosslens.model.text_encoders import subwords, write_description
 
 _WORD_DIMENSIONS = 100
 _TF_IDF_DIMENSIONS = 512
@@ -86,6 +86,6 @@ def _write(name: str, rows: Mapping[str, Array], folder: Path) -> None:
         raise InputError(f"{name} has vectors with NaN or huge numbers in them. Give another file.")
     np.save(folder / "words.npy", table)
     (folder / "words.json").write_bytes(listed)
-    describe(
+    write_description(
         folder, "words", EncoderId(name, None, hashlib.sha256(listed + table.tobytes()).hexdigest(), table.shape[1])
     )

@@ -21,6 +21,7 @@ _INSTALL = "pip uninstall -y onnxruntime onnxruntime-gpu && pip install 'onnxrun
 
 
 def runtime() -> Any:
+    """The `onnxruntime` module, imported on first use and with its telemetry off."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
@@ -28,13 +29,16 @@ def runtime() -> Any:
 
 
 def open_session(graph: Path | bytes, threads: int = 1, on_gpu: bool = False) -> Any:
+    """A session for a graph in a file or in memory. One that can't be loaded is a `ModelError`."""
     options = runtime().SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if isinstance(graph, bytes):  # which could otherwise name any file of the working folder as its weights
+    if isinstance(graph, bytes):  # such a graph could otherwise name any file of the working folder as its weights
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
-    providers = [(CUDA, {"use_tf32": "0"})] * on_gpu + [(CPU, {})]  # TF32 would round fp32 products to 10 bits
+    providers: list[tuple[str, dict[str, str]]] = [(CPU, {})]
+    if on_gpu:
+        providers.insert(0, (CUDA, {"use_tf32": "0"}))  # TF32 would round fp32 products to 10 bits
     try:  # ONNX Runtime's own fallback would print to stdout, and go on without the GPU
         return runtime().InferenceSession(graph, options, providers=providers, enable_fallback=False)
     except Exception as error:  # ONNX Runtime's exceptions share no base class
@@ -44,7 +48,7 @@ def open_session(graph: Path | bytes, threads: int = 1, on_gpu: bool = False) ->
 
 @contextmanager
 def failures() -> Iterator[None]:
-    """Around the running of a session."""
+    """Turns whatever a runtime raises while it runs a graph into a `ModelError`."""
     try:
         yield
     except Exception as error:
@@ -53,11 +57,13 @@ def failures() -> Iterator[None]:
 
 
 def run(session: Any, outputs: list[str] | None, tensor: Any) -> Any:
+    """The named outputs of a session, or all of them, for its one input."""
     with failures():
         return session.run(outputs, {"input": tensor})
 
 
 def chosen(device: Device | None) -> Device:
+    """The device that is asked for: the argument, or else `CROSSLENS_DEVICE`, or else "auto"."""
     name = device or os.environ.get("CROSSLENS_DEVICE") or "auto"
     if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"There is no device {name!r}. Choose auto, cpu or cuda.")
@@ -66,10 +72,14 @@ def chosen(device: Device | None) -> Device:
 
 @cache
 def uses_gpu(device: Device) -> bool:
-    """Whoever asked for the GPU, or installed its wheel, is told why it isn't used."""
+    """Whether graphs run on the GPU with this choice of device.
+
+    A GPU that can't be used is an error for "cuda". For "auto" it is a warning, if the GPU's wheel is installed.
+    """
     if device == "cpu" or (device == "auto" and "onnxruntime_gpu" not in _wheels()):
         return False
-    if not (fault := _gpu_fault()):
+    fault = _gpu_fault()
+    if not fault:
         return True
     if device == "cuda":
         raise ModelError(fault)
@@ -78,10 +88,12 @@ def uses_gpu(device: Device) -> bool:
 
 
 def _wheels() -> set[str]:
+    """The names of the installed distributions of ONNX Runtime."""
     return {info.name.partition("-")[0] for info in Path(runtime().__file__).parents[1].glob("onnxruntime*.dist-info")}
 
 
 def _gpu_fault() -> str | None:
+    """Why the GPU can't be used and what to do about it, or None if a trial graph runs on it."""
     if {"onnxruntime", "onnxruntime_gpu"} <= _wheels():
         return f"onnxruntime and onnxruntime-gpu are both installed, and overwrite each other. Run: {_INSTALL}"
     if CUDA not in runtime().get_available_providers():

@@ -6,8 +6,8 @@ from crosslens.base.cache import build_once, cache_folder, digest, state_of
 from crosslens.errors import ModelError, reason
 
 
-def halved(graph: Path) -> Path:
-    """The graph takes and gives the same types as before."""
+def fp16_copy(graph: Path) -> Path:
+    """The file of a graph's fp16 copy, built into the cache once. Its input and output keep their types."""
 
     def build(folder: Path) -> None:
         import onnx

@@ -9,13 +9,14 @@ import numpy as np
 from crosslens.base.arrays import Array, unit
 from crosslens.model.runtimes.devices import CUDA, failures, runtime
 
-BATCH = 32
+BATCH = 32  # the most inputs in one
 
 
-class Batches:
-    """A batch is whatever arrived while the one before it ran, so a lone input never waits for company.
+class BatchingRunner:
+    """A function from one input to its unit vector, which runs the inputs of concurrent calls as one batch.
 
-    It is padded to a power of two: each size keeps its buffer on the device, and CUDA picks its kernels once.
+    A batch is whatever arrived while the one before it ran, so a lone input never waits for others. It is padded to a
+    power of two, so that there are few sizes: each keeps its buffer on the device, and CUDA picks its kernels once.
     """
 
     def __init__(self, session: Any) -> None:
@@ -26,21 +27,25 @@ class Batches:
         self._buffers: dict[int, Any] = {}
 
     def __call__(self, tensor: Array) -> Array:
-        self._waiting.append((tensor, vector := Future[Array]()))
+        vector: Future[Array] = Future()
+        self._waiting.append((tensor, vector))
         self._runner.submit(self._run_next)
         return vector.result()
 
     def _run_next(self) -> None:
         taken = [self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))]
+        if not taken:  # an earlier batch took this call's input along
+            return
         try:
-            for (_, future), vector in zip(taken, self._run([each for each, _ in taken]) if taken else (), strict=True):
+            vectors = self._run([tensor for tensor, _ in taken])
+            for (_, future), vector in zip(taken, vectors, strict=True):
                 future.set_result(vector)
         except Exception as error:
             for _, future in taken:
                 future.set_exception(error)
 
     def _run(self, tensors: list[Array]) -> Array:
-        size = 1 << (len(tensors) - 1).bit_length()
+        size = 1 << (len(tensors) - 1).bit_length()  # the next power of two
         batch = np.stack(tensors + tensors[:1] * (size - len(tensors)))
         with failures():
             if size not in self._buffers:

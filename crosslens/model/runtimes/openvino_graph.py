@@ -8,6 +8,7 @@ from pathlib import Path
 import onnx
 from onnx import inliner, parser
 
+# ONNX functions, by their signatures, which take the place of ONNX Runtime's own operators.
 _FUNCTIONS = {
     "Product(x, step, zero, weight, scale)": """
         codes = QuantizeLinear(x, step, zero)
@@ -46,24 +47,26 @@ _FUNCTIONS = {
 }
 
 
-def by_token(graph: Path) -> bytes:
+def openvino_graph(graph: Path) -> bytes:
+    """The int8 graph in a file, rewritten so that each product scales its input token by token to a fixed range."""
     model = onnx.load(graph)
-    maker = {output: node for node in model.graph.node for output in node.output}
+    producer_of = {output: node for node in model.graph.node for output in node.output}
 
-    def call(node: onnx.NodeProto, function: str, *inputs: str) -> None:
+    def replace_by(node: onnx.NodeProto, function: str, *inputs: str) -> None:
         node.CopyFrom(onnx.helper.make_node(function, inputs, list(node.output), domain="local"))
 
     for node in model.graph.node:
         match node.op_type, list(node.input):
             case "DynamicQuantizeMatMul", [x, weight, scale, _, bias]:
-                call(node, "Layer", x, weight, scale, bias)
+                replace_by(node, "Layer", x, weight, scale, bias)
             case "DynamicQuantizeMatMul", [x, weight, scale]:  # the exporter has divided by the peak
-                source, peak = (maker[name] for name in maker[x].input)
-                if is_gelu := source.op_type == "FastGelu":
-                    call(peak, "GeluPeak", peak.input[0])
-                call(node, "FromMinusATenth" if is_gelu else "FromMinusOne", x, weight, scale)
+                source, peak = (producer_of[name] for name in producer_of[x].input)
+                is_gelu = source.op_type == "FastGelu"
+                if is_gelu:
+                    replace_by(peak, "GeluPeak", peak.input[0])
+                replace_by(node, "FromMinusATenth" if is_gelu else "FromMinusOne", x, weight, scale)
             case "LpNormalization", [x] if not node.attribute:
-                call(node, "Unit", x)
+                replace_by(node, "Unit", x)
     model.opset_import.add(domain="local", version=1)
     for signature, body in _FUNCTIONS.items():
         header = '<domain: "local", opset_import: ["": 20, "local": 1]>'

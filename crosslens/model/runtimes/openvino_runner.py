@@ -19,21 +19,27 @@ from crosslens.base.parallel import cores
 from crosslens.errors import ModelError, reason
 from crosslens.model.runtimes.devices import failures
 
-_BUILD = 1  # raise it when `by_token` writes another graph
+_BUILD = 1  # raise it when `openvino_graph` writes another graph
 _CONVERTER = "openvino.tools.ovc"
-_live: WeakSet["Compiled"] = WeakSet()
+_live_runners: WeakSet["OpenVinoRunner"] = WeakSet()
 _is_forked = False
 
 
 def is_suited() -> bool:
-    """The gain comes from AVX-512's VNNI and bf16, which NumKong names after the first EPYC that had both."""
+    """Whether OpenVINO is installed, can run in this process, and is faster than ONNX Runtime on this processor.
+
+    Its gain comes from AVX-512's VNNI and bf16. NumKong calls that pair "genoa", after the first EPYC with both.
+    """
     import numkong
 
     return not _is_forked and bool(numkong.get_capabilities()["genoa"] and find_spec("openvino"))
 
 
-class Compiled:
-    """From one input to its unit vector. With one thread for an input, every core can have an input of its own."""
+class OpenVinoRunner:
+    """A function from one input to its unit vector, by an int8 graph that OpenVINO has compiled.
+
+    threads: how many work on one input. With 1, every core can run an input of its own.
+    """
 
     def __init__(self, graph: Path, threads: int) -> None:
         streams = cores() if threads == 1 else 1
@@ -43,8 +49,8 @@ class Compiled:
             self._blob, self._model = _load(graph, settings)  # the blob has to outlive the model
         except Exception as error:  # of OpenVINO, onnx or protobuf
             raise ModelError(f"OpenVINO can't load {graph} ({reason(error)}).") from error
-        self._idle: deque[Any] = deque()  # requests
-        _live.add(self)
+        self._idle: deque[Any] = deque()  # inference requests that no thread is using
+        _live_runners.add(self)
 
     def __call__(self, tensor: Array) -> Array:
         try:
@@ -61,15 +67,15 @@ class Compiled:
 
 
 def _load(graph: Path, settings: dict[str, int]) -> tuple[Array, Any]:
-    """By way of the cache, since compiling takes seconds."""
+    """The compiled model, and the mapped file that backs it. Compiling takes seconds, so the cache keeps it."""
     import numkong
 
-    openvino, core = _started()
+    openvino, core = _openvino_and_core()
 
     def build(folder: Path) -> None:
-        from crosslens.model.runtimes.openvino_graph import by_token
+        from crosslens.model.runtimes.openvino_graph import openvino_graph
 
-        model = core.compile_model(core.read_model(by_token(graph)), "CPU", settings)
+        model = core.compile_model(core.read_model(openvino_graph(graph)), "CPU", settings)
         (folder / "blob").write_bytes(model.export_model().getbuffer())
 
     made_for = f"{_BUILD} {openvino.__version__} {numkong.get_capabilities()} {state_of(graph)}"
@@ -83,9 +89,10 @@ def _load(graph: Path, settings: dict[str, int]) -> tuple[Array, Any]:
 
 
 @cache
-def _started() -> tuple[Any, Any]:
-    """OpenVINO without its converter, whose import sends telemetry; and its core."""
-    if is_first := "openvino" not in sys.modules:
+def _openvino_and_core() -> tuple[Any, Any]:
+    """The `openvino` module and its `Core`. Its converter is kept from loading, since that sends telemetry."""
+    is_first = "openvino" not in sys.modules
+    if is_first:
         sys.modules[_CONVERTER] = None  # type: ignore[assignment]
     try:
         import openvino
@@ -95,13 +102,16 @@ def _started() -> tuple[Any, Any]:
     return openvino, openvino.Core()
 
 
-def _abandon() -> None:
-    """OpenVINO's threads don't survive a fork, so freeing a model or the core would hang or abort."""
+def _abandon_after_fork() -> None:
+    """In a forked child, stop using OpenVINO, and keep its objects from ever being freed.
+
+    Its threads don't survive a fork, so freeing a model or the core would hang or abort.
+    """
     global _is_forked
     _is_forked = "openvino" in sys.modules
-    if _started.cache_info().currsize:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object([_started(), *_live]))
+    if _openvino_and_core.cache_info().currsize:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object([_openvino_and_core(), *_live_runners]))
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon)
+    os.register_at_fork(after_in_child=_abandon_after_fork)
