@@ -1,1 +1,1 @@
-"""Offline work: encoders to ONNX, trainers, data sets and metrics."""
+"""All that makes a model: encoders exported to ONNX, the trainers of heads and taggers, data sets and measures."""

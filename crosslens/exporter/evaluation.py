@@ -1,4 +1,4 @@
-"""How well a model searches, tags and illustrates a data set."""
+"""Scores a model's search, tags and illustration, from vectors that `measuring.py` has already computed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,11 +15,12 @@ from crosslens.model.tagger import Tagger
 from crosslens.model.topics import main_topics
 
 T = TypeVar("T")
-Scores = dict[str, dict[str, float]]
-Groups = Sequence[Sequence[int]]
+Scores = dict[str, dict[str, float]]  # by task, then by measure
+Groups = Sequence[Sequence[int]]  # for each text, the numbers of the images that it should find
 
 
 def can_lemmatize() -> bool:
+    """Whether the libraries are installed that turn captions into true tags."""
     return all(map(find_spec, ("lemminflect", "numba", "scipy")))
 
 
@@ -32,11 +33,13 @@ def queries(data: Dataset) -> tuple[list[str], Groups]:
 
 
 def label_queries(data: Dataset) -> tuple[list[str], Groups]:
+    """Each label's name, and the images that have it."""
     members = _members(data.labels)
     return list(members), list(members.values())
 
 
 def both_ways(images: Array, texts: Array, images_of_text: Groups) -> Scores:
+    """The retrieval measures for finding images by text, and texts by image."""
     texts_of_image = _members(images_of_text)
     return {
         "text_to_image": retrieval(ranks(texts, images, images_of_text)),
@@ -45,7 +48,7 @@ def both_ways(images: Array, texts: Array, images_of_text: Groups) -> Scores:
 
 
 def ready_features(data: Dataset, images: Array, texts: Array) -> Scores:
-    """Rows with a label in common are relevant to each other."""
+    """The retrieval measures for an .npz, where a row should find its own pair and all rows that share a label."""
     if images.shape != texts.shape:
         raise InputError(
             f"The image and text features of {data.name} have {images.shape[1]} and {texts.shape[1]} dimensions, "
@@ -57,16 +60,24 @@ def ready_features(data: Dataset, images: Array, texts: Array) -> Scores:
 
 
 def tags(tagger: Tagger, features: Array, truth: Sequence[set[str]]) -> dict[str, float]:
+    """Precision, recall and F1 of each image's ten likeliest tags."""
     found = tagger.tag(features, min(10, len(tagger.words)))
     return annotation([[tag.word for tag in each.tags] for each in found], truth)
 
 
 def illustration(
-    tagger: Tagger, features: Array, images: Array, texts: Sequence[str], vectors: Array, owners: Groups, bonus: float
+    tagger: Tagger,
+    features: Array,
+    images: Array,
+    texts: Sequence[str],
+    vectors: Array,
+    images_of_text: Groups,
+    topic_bonus: float,
 ) -> dict[str, float]:
-    """How often a caption's illustration, out of all the images, is its own image (§8.3).
+    """How often a caption's illustration, out of all the images, is its own image (Smelik and Filchenkov, §8.3).
 
     "accuracy" is as `illustrate` picks it. "topics_only" is by the two θ alone, without the text encoder.
+    features: the images' features. images, vectors: the searched vectors of the images and of the texts.
     """
     _, thetas = tagger.scores(features)
     assert tagger.topics and thetas is not None
@@ -74,9 +85,9 @@ def illustration(
     for image, theta in enumerate(thetas):
         has_topic[main_topics(theta), image] = True
     right, directions = [], unit(np.sqrt(thetas))
-    for text, vector, (own,) in zip(texts, vectors, owners, strict=True):
+    for text, vector, (own,) in zip(texts, vectors, images_of_text, strict=True):
         theta = tagger.topics.of_text(text)
-        reranked = images @ vector + bonus * has_topic[theta.argmax()]
+        reranked = images @ vector + topic_bonus * has_topic[theta.argmax()]
         right.append([theta.any() and scores.argmax() == own for scores in (reranked, directions @ np.sqrt(theta))])
     return dict(zip(("accuracy", "topics_only"), np.mean(right, 0).tolist(), strict=True))
 

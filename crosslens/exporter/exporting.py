@@ -1,4 +1,4 @@
-"""`export`."""
+"""`export`: copies an encoder's folder out of the cache, or writes a trained model's topics as tables."""
 
 import json
 import shutil
@@ -24,15 +24,20 @@ def export(
     data: PathLike | None = None,
 ) -> list[Path]:
     """Write an encoder's folder, or a trained model's Φ and Θ as CSV. A text encoder may learn from `data`."""
-    if sum(map(bool, (model, image_encoder, text_encoder))) > 1 or (data and not text_encoder):
-        raise InputError("Give one of --model, --image-encoder and --text-encoder. --data goes with the last.")
-    if model and not (opened := load_model(model)).tagger_source.is_default:
-        return _topic_tables(opened.tagger, Path(model).expanduser(), Path(out).expanduser())
+    if sum(map(bool, (model, image_encoder, text_encoder))) > 1:
+        raise InputError("One model is exported at a time. Give one of --model, --image-encoder and --text-encoder.")
+    if data and not text_encoder:
+        raise InputError("--data is what a text encoder learns from. Add --text-encoder, or leave --data out.")
+    if model:
+        opened = load_model(model)
+        is_trained = not opened.tagger_source.is_default
+        if is_trained:
+            return _write_topic_tables(opened.tagger, Path(model).expanduser(), Path(out).expanduser())
     output_folders.writable(out)
     if text_encoder:
         dataset = read_dataset(data) if data else None
         texts = [text for own in (*dataset.captions, *dataset.labels) for text in own] if dataset else []
-        source = choosing.text_encoder(text_encoder, texts, "int8", 0).folder
+        source = choosing.text_encoder(text_encoder, texts, "int8", seed=0).folder
     else:
         source = choosing.image_encoder(image_encoder or model, "int8").folder
     return sorted(output_folders.write(out, lambda partial: _copy(source, partial)).iterdir())
@@ -42,8 +47,10 @@ def _copy(source: Path, folder: Path) -> None:
     shutil.copytree(source, folder, dirs_exist_ok=True)
 
 
-def _topic_tables(tagger: Tagger, source: Path, folder: Path) -> list[Path]:
-    if not (topics := tagger.topics):
+def _write_topic_tables(tagger: Tagger, source: Path, folder: Path) -> list[Path]:
+    """Write Φ and Θ of the trained model in `source` as CSV files in `folder`, and return those."""
+    topics = tagger.topics
+    if not topics:
         raise InputError(f"{source} was trained on labels, and has no topics to export. Its folder is ONNX already.")
     images = json.loads((source / "training.json").read_bytes())["documents"]
     tables = {

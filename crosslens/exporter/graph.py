@@ -16,9 +16,11 @@ _PAGE = 4096
 
 
 class Graph:
-    """`graph("Add", x, 1.0)` adds a node and returns its output's name. Inputs other than names become constants.
+    """An ONNX graph under construction, with one input named "input". Code that builds one calls it `g`.
 
-    With a `file`, large constants go straight to `<file>.data`, so a graph is never whole in memory.
+    `g("Add", x, 1.0)` adds a node and returns the name of its output. An argument that is a string names a tensor, and
+    any other becomes a constant. With a `file`, large constants go straight to `<file>.data`, so that a graph is never
+    whole in memory.
     """
 
     def __init__(self, shape: list[int | str], dtype: type, file: Path | None = None) -> None:
@@ -27,13 +29,14 @@ class Graph:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
-        self.built: dict[Any, str] = {}  # outputs by whatever made them, for those who would make them twice
+        self.added: dict[Any, str] = {}  # the output of each piece added so far, so that `Stage` adds none twice
         self._names = (f"t{number}" for number in itertools.count())
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         return self.node(operator, inputs, 1, **attributes)[0]
 
     def node(self, operator: str, inputs: tuple[Any, ...], outputs: int, **attributes: Any) -> list[str]:
+        """Add a node that has several outputs, and return their names."""
         names = [each if isinstance(each, str) else self._constant(np.asarray(each)) for each in inputs]
         results = list(itertools.islice(self._names, outputs))
         domain = "com.microsoft" if operator in _CONTRIB else ""
@@ -41,21 +44,23 @@ class Graph:
         return results
 
     def include(self, model: onnx.ModelProto, x: str, output: int) -> str:
-        """Another exporter's graph, run on `x`."""
+        """Add another exporter's whole graph, run on `x`. Returns the name of its output with that number."""
         graph = compose.add_prefix_graph(model.graph, f"{next(self._names)}.")
         self._nodes += [helper.make_node("Identity", [x], [graph.input[0].name]), *graph.node]
         self._constants += graph.initializer
         return str(graph.output[output].name)
 
-    def half(self, table: Array) -> str:
-        """A float32 constant that is stored as float16."""
+    def fp16_constant(self, table: Array) -> str:
+        """Add a constant that is stored in float16, to halve the file, and is cast to float32 for use."""
         return self("Cast", table.astype(np.float16), to=onnx.TensorProto.FLOAT)
 
     def output(self, name: str, value: str) -> None:
+        """Make the tensor `value` an output of the graph, under `name`."""
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
 
     def serialize(self) -> bytes:
+        """The graph as the bytes of an .onnx file."""
         graph = helper.make_graph(self._nodes, "crosslens", [self._input], self._outputs, self._constants)
         opsets = [helper.make_opsetid(*each) for each in _OPSETS.items()]
         serialized: bytes = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
@@ -67,7 +72,7 @@ class Graph:
         tensor = numpy_helper.from_array(value, next(self._names))
         if self._file and value.nbytes > 16 * _PAGE:
             with open(f"{self._file}.data", "ab") as data:
-                data.write(bytes(-data.tell() % _PAGE))
+                data.write(bytes(-data.tell() % _PAGE))  # start on a page, so that it can be mapped
                 place = {"location": f"{self._file.name}.data", "offset": data.tell(), "length": value.nbytes}
                 data.write(tensor.raw_data)
             # A new message, since protobuf keeps the memory of a cleared field.

@@ -9,48 +9,56 @@ from crosslens.base.arrays import Array
 from crosslens.base.progress import progress
 from crosslens.exporter.graph import Graph
 
-LEFT_OUT_ROWS = 2000
+LEFT_OUT_ROWS = 2000  # the most that get a leave-one-out prediction
 _BLOCK = 2048
 
 
 @dataclass(frozen=True)
 class Ridge:
+    """A fitted kernel ridge regression. It predicts k(x, landmarks) @ coefficients + mean."""
+
     landmarks: Array  # (m, dimensions)
     coefficients: Array  # (m, targets)
     mean: Array  # (targets,)
     left_out: Array  # (the first rows, targets): each predicted without itself
 
-    def on(self, g: Graph, x: str, half: bool = False) -> str:
-        """half: with the coefficients in float16. They cancel, so that suits only a strong ridge."""
-        coefficients = g.half(self.coefficients) if half else self.coefficients
-        return g("Add", g("MatMul", kernel_on(g, x, self.landmarks), coefficients), self.mean)
+    def add_to(self, g: Graph, x: str, in_fp16: bool = False) -> str:
+        """Add the prediction for `x` to a graph.
+
+        in_fp16: store the coefficients in float16. That suits only a strong ridge: a weak one has large coefficients
+        that cancel each other, and their rounding errors don't.
+        """
+        coefficients = g.fp16_constant(self.coefficients) if in_fp16 else self.coefficients
+        return g("Add", g("MatMul", add_kernel(g, x, self.landmarks), coefficients), self.mean)
 
 
 def as_landmarks(rows: Array) -> Array:
-    """Rounded as a graph will hold them."""
+    """The rows rounded to float16, as a graph will store them, so that the fit and the graph agree."""
     return rows.astype(np.float16).astype(np.float32)
 
 
 def kernel(rows: Array, landmarks: Array) -> Array:
-    """(rows, landmarks)."""
+    """k for each row with each landmark, as (rows, landmarks)."""
     exponent: Array = rows @ landmarks.T
     exponent -= (rows**2).sum(1, keepdims=True) / 2
     exponent -= (landmarks**2).sum(1) / 2
     return np.exp(exponent, out=exponent)
 
 
-def kernel_on(g: Graph, x: str, landmarks: Array) -> str:
+def add_kernel(g: Graph, x: str, landmarks: Array) -> str:
+    """Add `kernel(x, landmarks)` to a graph."""
     lengths = g("Add", g("Mul", g("ReduceSumSquare", x, [1]), 0.5), (landmarks**2).sum(1) / 2)
-    return g("Exp", g("Sub", g("MatMul", x, g.half(landmarks.T)), lengths))
+    return g("Exp", g("Sub", g("MatMul", x, g.fp16_constant(landmarks.T)), lengths))
 
 
 def fit_ridge(x: Array, targets: sparse.csr_array, ridge: float, most_landmarks: int) -> Ridge:
-    """Ridge on Z = K L⁻ᵀ, where L Lᵀ is the landmarks' own kernel. Time is linear in the rows, and memory flat.
+    """Fit the regression, in time that is linear in the rows and in memory that doesn't grow with them.
 
-    x: (rows, dimensions), shuffled.
+    It is plain ridge regression on Z = K L⁻ᵀ, where K is the rows' kernel and L Lᵀ the landmarks' own.
+    x: (rows, dimensions), shuffled, since the first rows become the landmarks. targets: (rows, targets).
     """
     mean, landmarks = targets.mean(0).astype(np.float32), as_landmarks(x[:most_landmarks])
-    whitening = _factor(kernel(landmarks, landmarks), ridge / 20)
+    whitening = _cholesky(kernel(landmarks, landmarks), ridge / 20)
     gram = np.zeros((len(landmarks),) * 2, np.float32)
     moments = np.zeros((len(landmarks), len(mean)), np.float32)
     for start in progress(range(0, len(x), _BLOCK), "Learning", "blocks"):
@@ -59,7 +67,7 @@ def fit_ridge(x: Array, targets: sparse.csr_array, ridge: float, most_landmarks:
         moments += z @ targets[start : start + _BLOCK] - np.outer(z.sum(1), mean)
         if not start:
             sample = z[:, :LEFT_OUT_ROWS]
-    lower = _factor(gram, ridge)
+    lower = _cholesky(gram, ridge)
     weights = _solve(lower, _solve(lower, moments), "T")
     leverage = (_solve(lower, sample) ** 2).sum(0)[:, None]
     truth = targets[: sample.shape[1]].toarray()
@@ -67,10 +75,12 @@ def fit_ridge(x: Array, targets: sparse.csr_array, ridge: float, most_landmarks:
     return Ridge(landmarks, _solve(whitening, weights, "T"), mean, left_out)
 
 
-def _factor(matrix: Array, ridge: float) -> Array:
+def _cholesky(matrix: Array, ridge: float) -> Array:
+    """L such that L Lᵀ = matrix + ridge · I. It overwrites the matrix."""
     matrix[np.diag_indices_from(matrix)] += ridge
     return linalg.cholesky(matrix, lower=True, overwrite_a=True, check_finite=False)
 
 
 def _solve(lower: Array, right: Array, trans: str = "N") -> Array:
+    """L⁻¹ right, or with `trans` as "T", L⁻ᵀ right."""
     return linalg.solve_triangular(lower, right, trans, lower=True, check_finite=False)

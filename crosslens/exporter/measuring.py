@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""`evaluate`: reads a data set, embeds it with a model, and has `evaluation.py` score the result."""
 
 from pathlib import Path
 from typing import Literal
@@ -29,24 +29,29 @@ def evaluate(
 
     dataset = read_dataset(data)
     if dataset.image_features is not None:
-        return _ready_features(dataset, opened() if model else None)
-    return _images(dataset, _true_words(dataset, words, only) if only != "search" else None, opened(), only != "tags")
+        return _measure_ready_features(dataset, opened() if model else None)
+    true_tags = _true_tags(dataset, words, required=bool(only)) if only != "search" else None
+    return _measure_images(dataset, opened(), true_tags, measure_search=only != "tags")
 
 
-def _images(dataset: Dataset, truth: dict[str, set[str]] | None, model: Model, search: bool) -> evaluation.Scores:
+def _measure_images(
+    dataset: Dataset, model: Model, true_tags: dict[str, set[str]] | None, measure_search: bool
+) -> evaluation.Scores:
     dataset, features = image_features(dataset, model.encoder)
-    images, scores = model.vectors("image", features), evaluation.Scores()
-    texts, images_of_text = evaluation.queries(dataset) if search else ([], [])
+    images = model.vectors("image", features)
+    texts, images_of_text = evaluation.queries(dataset) if measure_search else ([], [])
+    searches_by_caption = bool(texts) and any(dataset.captions)
+    scores: evaluation.Scores = {}
     if texts:
         vectors = model.vectors("text", text_vectors(texts, model.text_encoder))
         scores |= evaluation.both_ways(images, vectors, images_of_text)
-    if texts and any(dataset.captions) and any(dataset.labels):
-        names, members = evaluation.label_queries(dataset)
-        named = model.vectors("text", text_vectors(names, model.text_encoder))
-        scores["label_to_image"] = evaluation.both_ways(images, named, members)["text_to_image"]
-    if truth:
-        scores["tags"] = evaluation.tags(model.tagger, features, [truth[image] for image in dataset.images])
-        if texts and any(dataset.captions) and model.tagger.topics:
+    if searches_by_caption and any(dataset.labels):
+        names, images_of_label = evaluation.label_queries(dataset)
+        name_vectors = model.vectors("text", text_vectors(names, model.text_encoder))
+        scores["label_to_image"] = evaluation.both_ways(images, name_vectors, images_of_label)["text_to_image"]
+    if true_tags:
+        scores["tags"] = evaluation.tags(model.tagger, features, [true_tags[image] for image in dataset.images])
+        if searches_by_caption and model.tagger.topics:
             scores["illustration"] = evaluation.illustration(
                 model.tagger, features, images, texts, vectors, images_of_text, model.family.query.topic_bonus
             )
@@ -55,27 +60,34 @@ def _images(dataset: Dataset, truth: dict[str, set[str]] | None, model: Model, s
     return scores
 
 
-def _ready_features(dataset: Dataset, model: Model | None) -> evaluation.Scores:
+def _measure_ready_features(dataset: Dataset, model: Model | None) -> evaluation.Scores:
     images, texts = dataset.image_features, dataset.text_features
     assert images is not None and texts is not None
     if model and model.head:
         wanted = (model.encoder_id.dimensions, model.head.text_encoder.dimensions)
-        if wanted != (given := (images.shape[1], texts.shape[1])):
+        given = (images.shape[1], texts.shape[1])
+        if wanted != given:
             raise InputError(
-                f"The model takes image and text features of {wanted} dimensions, not {given}. Give those."
+                f"The model takes image and text features of {wanted} dimensions, and {dataset.name} has {given}. "
+                "Give features of the kind that it was trained on."
             )
         images, texts = model.vectors("image", images), model.vectors("text", texts)
     return evaluation.ready_features(dataset, images, texts)
 
 
-def _true_words(dataset: Dataset, table: PathLike | None, only: str | None) -> dict[str, set[str]] | None:
+def _true_tags(dataset: Dataset, table: PathLike | None, required: bool) -> dict[str, set[str]] | None:
+    """Each image's true tags: those in the table, or else its labels and the lemmas of its captions.
+
+    Lemmas need the `train` extra. Without it the result is None, unless tags are `required`.
+    """
     if table:
         listed = read_dataset(table)
         truth = {image: set(words) for image, words in zip(listed.images, listed.words, strict=True)}
-        if missing := [Path(image).name for image in dataset.images if not truth.get(image)]:
+        missing = [Path(image).name for image in dataset.images if not truth.get(image)]
+        if missing:
             raise InputError(f"{table} has no words for {len(missing)} images ({first_few(missing)}). Add their rows.")
         return truth
-    if not only and not evaluation.can_lemmatize():
+    if not required and not evaluation.can_lemmatize():
         return None
     with needs_extra("train"):
         from crosslens.exporter.taggers.corpus import documents

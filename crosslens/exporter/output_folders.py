@@ -1,4 +1,4 @@
-"""The folders that `train` and `export` write."""
+"""The folders that `train` and `export` write: each appears whole, and never replaces anything but a model."""
 
 import hashlib
 import os
@@ -12,7 +12,8 @@ from crosslens.errors import InputError, reason
 from crosslens.exporter.loading import PathLike
 from crosslens.model import manifest, text_encoders
 
-_OURS = (
+# Patterns for all that the folder of a model or a text encoder may hold.
+_MODEL_FILES = (
     *(manifest.FILE, manifest.HEAD, manifest.ENCODER, text_encoders.FILE, "training.json", "report.html"),
     *("tagger.json", "tagger.onnx", "phi.npy", "idf.npy", "theta.npy", "words.json", "words.npy"),
     *("tokenizer.json", "tokenizer.model", "tokens.npy", "*.fp32.onnx*", "*.int8.onnx*", "*.probe.npz", ".DS_Store"),
@@ -20,21 +21,23 @@ _OURS = (
 
 
 def writable(out: PathLike) -> Path:
-    """A folder may be replaced only if it is empty, or holds a model and nothing else."""
+    """The absolute path of `out`, which has to be new, or empty, or hold a model and nothing else."""
     folder = Path(out).expanduser().resolve()
     files = list(folder.iterdir()) if folder.is_dir() else []
     is_model = (folder / manifest.FILE).exists() or (folder / text_encoders.FILE).exists()
-    only_ours = is_model and all(any(map(file.match, _OURS)) for file in files)
-    if folder.is_file() or (files and not only_ours) or folder == Path.cwd():
+    is_only_a_model = is_model and all(any(map(file.match, _MODEL_FILES)) for file in files)
+    if folder.is_file() or (files and not is_only_a_model) or folder == Path.cwd():
         raise InputError(f"{folder} is in use for other things than a model. Choose a new folder.")
     return folder
 
 
 def write(out: PathLike, build: Callable[[Path], None]) -> Path:
+    """Have `build` fill a scratch folder, and put that in the place of `out`. Returns the absolute path."""
     try:
         name = hashlib.sha256(os.fsencode(Path(out).expanduser().resolve())).hexdigest()[:16]
-        with FileLock(cache_folder() / "locks" / name):  # of two runs with one `out`, the later wins whole
-            build_whole(folder := writable(out), build)
+        with FileLock(cache_folder() / "locks" / name):  # two runs with the same `out` write in turn
+            folder = writable(out)
+            build_whole(folder, build)
     except OSError as error:
         raise InputError(f"Can't write {out} ({reason(error)}). Choose another folder, or free some space.") from error
     return folder

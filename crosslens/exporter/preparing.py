@@ -48,7 +48,7 @@ def embedded(
     dataset: Dataset, encoder: Encoder, text: PathLike | None, epochs: int, seed: int, use_captions: bool = True
 ) -> Prepared:
     """An encoder that learns, by fine-tuning or from the captions, sees no held-out image."""
-    learns = bool(text and choosing.learns(text))
+    learns = bool(text and choosing.learned_kind(text))
     if text and not learns:  # what is wrong with it shows before the long work
         choosing.text_encoder(text, [], encoder.precision, seed)
     dataset, features = image_features(dataset, encoder)

@@ -8,6 +8,8 @@ with needs_extra("deep"):
 
 
 def torch_device() -> str:
-    if (device := chosen(None)) == "cuda" and not torch.cuda.is_available():
+    """The device to train on, by `CROSSLENS_DEVICE` and by what torch can use."""
+    device = chosen(None)
+    if device == "cuda" and not torch.cuda.is_available():
         raise ModelError("torch can't use a GPU. Install its CUDA build from pytorch.org, or use --device auto.")
     return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"

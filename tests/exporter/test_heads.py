@@ -118,7 +118,7 @@ def test_a_weak_ridge_keeps_its_predictions_in_a_graph():
     x = random.normal(0, 0.09, (1500, 64)).astype(np.float32)
     ridge = fit_ridge(x, sparse.csr_array(np.eye(10, dtype=np.float32)[random.integers(10, size=1500)]), 0.1, 1500)
     expected = kernel(x, ridge.landmarks) @ ridge.coefficients + ridge.mean
-    np.testing.assert_allclose(Stage(ridge.on)(x), expected, atol=1e-3)
+    np.testing.assert_allclose(Stage(ridge.add_to)(x), expected, atol=1e-3)
 
 
 def test_the_meta_learner_sees_only_held_out_predictions():

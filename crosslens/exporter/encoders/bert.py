@@ -21,6 +21,8 @@ MOST_TOKENS = 256
 
 
 class _Pooled(torch.nn.Module):
+    """From the token ids of one text to the unit mean of its tokens in the last layer."""
+
     def __init__(self, network: Any) -> None:
         super().__init__()
         self.network = network
@@ -30,6 +32,7 @@ class _Pooled(torch.nn.Module):
 
 
 def export_bert(checkpoint: Path, name: str, folder: Path) -> None:
+    """Write the checkpoint's tokenizer and graph into the empty `folder`."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -38,16 +41,19 @@ def export_bert(checkpoint: Path, name: str, folder: Path) -> None:
     except (OSError, ValueError, AttributeError) as error:
         raise ModelError(f"Can't open {name} as BERT ({reason(error)}). Give a whole checkpoint.") from error
     tokenizer.no_padding()
-    tokenizer.enable_truncation(longest := min(MOST_TOKENS, network.config.max_position_embeddings - 2))
+    longest = min(MOST_TOKENS, network.config.max_position_embeddings - 2)
+    tokenizer.enable_truncation(longest)
     tokenizer.save(str(folder / "tokenizer.json"))
     texts = [np.array(tokenizer.encode(text).ids) for text in probes.TEXTS[1:6]]
     axis = torch.export.Dim("tokens", min=2, max=longest)
-    vectors = write_graph(_Pooled(network.float()), texts, graph := folder / "text.fp32.onnx", texts[0], axis)
-    write_description(folder, "bert", EncoderId(name, None, _halve(graph), vectors.shape[1]))
+    graph = folder / "text.fp32.onnx"
+    vectors = write_graph(_Pooled(network.float()), texts, graph, texts[0], axis)
+    sha256 = _store_matrices_in_fp16(graph)
+    write_description(folder, "bert", EncoderId(name, None, sha256, vectors.shape[1]))
 
 
-def _halve(file: Path) -> str:
-    """Store the matrices in fp16, since an index carries them. Returns the weights' hash."""
+def _store_matrices_in_fp16(file: Path) -> str:
+    """Rewrite a graph at half its size, since an index has to carry it. Returns the hash of its fp32 weights."""
     model, digest = onnx.load(file), hashlib.sha256()
     for tensor in model.graph.initializer:
         digest.update(tensor.raw_data)

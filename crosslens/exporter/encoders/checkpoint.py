@@ -19,14 +19,18 @@ _DEFAULTS = {"num_hidden_layers": 12, "num_attention_heads": 12, "hidden_size": 
 
 
 @dataclass(frozen=True)
-class Sizes:
+class TowerSizes:
+    """The shape of one tower's transformer."""
+
     layers: int
     heads: int
     width: int
-    epsilon: float
+    epsilon: float  # of its layer normalisation
 
 
 class Checkpoint:
+    """The folder of a SigLIP checkpoint, read without torch. `checkpoint[name]` is a tensor, in float32."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         config = self._json("config.json")
@@ -48,7 +52,7 @@ class Checkpoint:
             strip_punctuation=words.get("tokenizer_class") == "SiglipTokenizer",
         )
         self._weight_files = sorted(folder.glob("model*.safetensors"))
-        tokenizers = [file for name in ("tokenizer.model", "spiece.model") if (file := folder / name).exists()]
+        tokenizers = [file for file in (folder / "tokenizer.model", folder / "spiece.model") if file.exists()]
         if not self._weight_files or not tokenizers:
             raise ModelError(f"{folder} needs model.safetensors, and tokenizer.model or spiece.model. Add them to it.")
         self.tokenizer_file = tokenizers[0]
@@ -57,6 +61,7 @@ class Checkpoint:
         return self.rows(name, slice(None))
 
     def rows(self, name: str, rows: slice) -> Array:
+        """Some rows of a tensor, without reading the rest."""
         return np.asarray(self._slice(name)[rows], np.float32)
 
     def shape(self, name: str) -> tuple[int, ...]:
@@ -81,10 +86,10 @@ class Checkpoint:
                 return tensors.get_slice(name)
         raise ModelError(f"The checkpoint in {self.folder} lacks {name}. Choose one with both of SigLIP's towers.")
 
-    def _sizes(self, config: dict[str, Any]) -> Sizes:
+    def _sizes(self, config: dict[str, Any]) -> TowerSizes:
         if config.get("hidden_act", "gelu_pytorch_tanh") != "gelu_pytorch_tanh":
             raise ModelError(f"{self.folder} uses {config['hidden_act']}. Choose a checkpoint with SigLIP's tanh GELU.")
-        return Sizes(*(config.get(key, default) for key, default in _DEFAULTS.items()))
+        return TowerSizes(*(config.get(key, default) for key, default in _DEFAULTS.items()))
 
     def _json(self, name: str) -> dict[str, Any]:
         try:

@@ -10,59 +10,72 @@ from crosslens.base.arrays import Array
 from crosslens.base.cache import state_of
 from crosslens.errors import InputError, ModelError
 from crosslens.exporter.loading import PathLike, build_encoder_once, checkpoint_of, load_model
-from crosslens.model import manifest, text_encoders
+from crosslens.model import catalog, manifest, text_encoders
 from crosslens.model.encoder import Encoder, TextEncoder
+from crosslens.model.text_encoders import open_text_encoder
 from crosslens.model.tower import Precision
 
-LEARNED = ("tfidf", "word2vec", "fasttext")
+_LEARNED = ("tfidf", "word2vec", "fasttext")
 
 
 def image_encoder(name: PathLike | None, precision: Precision) -> Encoder:
-    """A model that `load_model` takes, or the bare name of a timm architecture."""
-    if name and os.fspath(name).replace("_", "").replace(".", "").isalnum() and not os.path.exists(name):
+    """The encoder for anything that `load_model` takes, or for the bare name of a timm architecture."""
+    if name and _is_bare_name(os.fspath(name)):
         from crosslens.exporter.encoders.cnn import hub_name
 
         name = hub_name(os.fspath(name))
     return load_model(name, precision=precision).encoder
 
 
-def learns(name: PathLike) -> bool:
-    return os.fspath(name).lower().replace("-", "") in LEARNED
+def _is_bare_name(name: str) -> bool:
+    """Whether it looks like `resnet50`, and so is neither a hub name nor a path."""
+    return name.replace("_", "").replace(".", "").isalnum() and not os.path.exists(name)
+
+
+def learned_kind(name: PathLike) -> str | None:
+    """The kind of text encoder that a name such as `TF-IDF` asks to learn from the captions, or None for any other."""
+    kind = os.fspath(name).lower().replace("-", "")
+    return kind if kind in _LEARNED else None
 
 
 def text_encoder(name: PathLike, texts: Sequence[str], precision: Precision, seed: int) -> TextEncoder:
-    """texts: what it may learn from."""
+    """The text encoder for a name, built into the cache if need be.
+
+    name: a kind to learn, a file of word vectors, an exported folder, or a SigLIP or BERT by folder or hub name.
+    texts: what it may learn from.
+    """
     from crosslens.exporter.encoders import word_tables
-    from crosslens.exporter.encoders.hub import family
+    from crosslens.exporter.encoders.hub import architecture_of
 
     name, path = os.fspath(name), Path(name).expanduser().resolve()
-    learnt_from = hashlib.sha256(repr(list(texts)).encode(errors="replace")).hexdigest()
-    if learns(name):
-        kind = name.lower().replace("-", "")
+    texts_hash = hashlib.sha256(repr(list(texts)).encode(errors="replace")).hexdigest()
+    kind = learned_kind(name)
+    if kind:
         if not texts:
-            raise InputError(f"{kind} learns from captions. Give the DATA to learn from.")
-        folder = build_encoder_once(
-            kind, f"{seed} {learnt_from}", partial(word_tables.export_trained, kind, texts, seed)
-        )
-    elif path.is_file():
-        folder = build_encoder_once(
-            path.name, f"{state_of(path)} {learnt_from}", partial(word_tables.export_file, path, texts)
-        )
-    elif (path / text_encoders.FILE).exists():
-        folder = path
-    elif not path.is_dir() and (name.count("/") != 1 or name.startswith((".", "~", "/"))):
+            raise InputError(f"{kind} learns from captions, and there are none. Give the DATA to learn from.")
+        build = partial(word_tables.export_trained, kind, texts, seed)
+        return open_text_encoder(build_encoder_once(kind, f"{seed} {texts_hash}", build))
+    if path.is_file():
+        build = partial(word_tables.export_file, path, texts)
+        return open_text_encoder(build_encoder_once(path.name, f"{state_of(path)} {texts_hash}", build))
+    if (path / text_encoders.FILE).exists():
+        return open_text_encoder(path)
+
+    may_be_hub_name = name.count("/") == 1 and not name.startswith((".", "~", "/"))
+    if not path.is_dir() and not may_be_hub_name:
         raise ModelError(
-            f"There is no text encoder {name}. Give {', '.join(LEARNED)}, a file of vectors or a hub name."
+            f"There is no text encoder {name}. Give {', '.join(_LEARNED)}, a file of vectors or a hub name."
         )
-    elif (path / manifest.FILE).exists() or family(checkpoint := checkpoint_of(name)) != "other":
-        return load_model(name, precision=precision).encoder
-    else:
-        folder = build_encoder_once(name, state_of(checkpoint), partial(_export_bert, checkpoint, path.name))
-    return text_encoders.open_text_encoder(folder)
+    if not catalog.is_model_folder(path):
+        checkpoint = checkpoint_of(name)
+        if architecture_of(checkpoint) == "other":
+            build = partial(_export_bert, checkpoint, path.name)
+            return open_text_encoder(build_encoder_once(name, state_of(checkpoint), build))
+    return load_model(name, precision=precision).encoder
 
 
 def _export_bert(checkpoint: Path, name: str, folder: Path) -> None:
-    from crosslens.exporter.encoders.bert import export_bert
+    from crosslens.exporter.encoders.bert import export_bert  # here, so that a cached BERT needs no torch
 
     export_bert(checkpoint, name, folder)
 
@@ -70,6 +83,8 @@ def _export_bert(checkpoint: Path, name: str, folder: Path) -> None:
 def fine_tuned(
     encoder: Encoder, images: Sequence[str], features: Array, labels: Array, epochs: int, seed: int
 ) -> Encoder:
+    """A timm encoder after fine-tuning on the images' labels. The cache keeps it for another run on the same data."""
+
     def build(folder: Path) -> None:
         from crosslens.exporter.encoders.cnn import Cnn
         from crosslens.exporter.encoders.fine_tuning import fine_tune

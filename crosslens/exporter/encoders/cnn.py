@@ -20,7 +20,10 @@ with needs_extra("deep"):
 
 
 class Cnn(nn.Module):
-    """Takes uint8 pixels as (..., size, size, 3), and prepares them as the checkpoint's own training did."""
+    """A timm network without its classifier, from uint8 pixels as (..., size, size, 3) to unit features.
+
+    It normalises the pixels itself, as the checkpoint's own training did.
+    """
 
     def __init__(self, checkpoint: Path) -> None:
         super().__init__()
@@ -38,6 +41,7 @@ class Cnn(nn.Module):
         return nn.functional.normalize(self.network(scaled.permute(0, 3, 1, 2)))
 
     def export(self, name: str, revision: str | None, folder: Path) -> None:
+        """Write the network as an encoder's folder: its graph, a probe and the manifest."""
         images = probes.images(3, self.inputs.image_size)
         vectors = write_graph(self, list(images), folder / "image.fp32.onnx", images, "batch")
         np.savez(folder / "image.probe.npz", inputs=images[-1:], vectors=vectors[-1:])
@@ -48,7 +52,8 @@ class Cnn(nn.Module):
 
 
 def hub_name(architecture: str) -> str:
-    """`resnet50` is timm/resnet50.a1_in1k."""
-    if not timm.is_model(architecture) or not (name := timm.get_pretrained_cfg(architecture).hf_hub_id):
+    """The hub name of a timm architecture's default weights: `resnet50` gives timm/resnet50.a1_in1k."""
+    name = timm.get_pretrained_cfg(architecture).hf_hub_id if timm.is_model(architecture) else None
+    if not name:
         raise ModelError(f"{architecture} is neither a folder nor a timm model. Give one such as resnet50.")
     return str(name)

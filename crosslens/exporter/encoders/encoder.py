@@ -13,15 +13,15 @@ from crosslens.base.parallel import cores
 from crosslens.base.progress import progress
 from crosslens.exporter.encoders import probes
 from crosslens.exporter.encoders.checkpoint import Checkpoint
-from crosslens.exporter.encoders.hub import family
-from crosslens.exporter.encoders.linear import Channels
+from crosslens.exporter.encoders.hub import architecture_of
+from crosslens.exporter.encoders.linear import ChannelRanges
 from crosslens.exporter.encoders.siglip import Calibration, write_image_tower, write_text_tower
 from crosslens.model.manifest import Manifest
 from crosslens.model.runtimes.devices import open_session
 from crosslens.model.tokenizer import Tokenizer
 from crosslens.model.tower import agrees, embed
 
-Writer = Callable[[Path, Checkpoint, Calibration | None, bool], None]
+WriteTower = Callable[[Path, Checkpoint, Calibration | None, bool], None]  # `write_image_tower` or `write_text_tower`
 
 _HELD_OUT = 4  # the last probes check a graph and don't calibrate it
 _TOKENS = "text_model.embeddings.token_embedding.weight"
@@ -29,7 +29,7 @@ _TOKENS = "text_model.embeddings.token_embedding.weight"
 
 def export_encoder(source: Path, name: str, revision: str | None, folder: Path) -> None:
     """Write SigLIP's two towers in both precisions, or a timm network, into the empty `folder`."""
-    if family(source) == "timm":
+    if architecture_of(source) == "timm":
         from crosslens.exporter.encoders.cnn import Cnn
 
         Cnn(source).export(name, revision, folder)
@@ -46,6 +46,7 @@ def export_encoder(source: Path, name: str, revision: str | None, folder: Path) 
 
 
 def _write_tokens(checkpoint: Checkpoint, file: Path) -> None:
+    """Write the table of token vectors in fp16, a block at a time, since it is most of the checkpoint."""
     shape = checkpoint.shape(_TOKENS)
     with file.open("wb") as table:
         np.lib.format.write_array_header_1_0(table, {"descr": "<f2", "fortran_order": False, "shape": shape})
@@ -53,14 +54,18 @@ def _write_tokens(checkpoint: Checkpoint, file: Path) -> None:
             table.write(checkpoint.rows(_TOKENS, slice(start, min(start + 8192, shape[0]))).astype("<f2").tobytes())
 
 
-def _export_tower(checkpoint: Checkpoint, folder: Path, side: str, write: Writer, inputs: Array) -> int:
-    """Write the fp32 graph and an int8 one that agrees, merging tokens if it can. Returns the vectors' length."""
+def _export_tower(checkpoint: Checkpoint, folder: Path, side: str, write: WriteTower, inputs: Array) -> int:
+    """Write one side's fp32 graph, its probe and its int8 graph. Returns the length of its vectors.
+
+    The int8 graph has to agree with the fp32 one on the probe `inputs`. It is tried with token merging, then without,
+    and left out if neither agrees.
+    """
     exact, tuned = folder / f"{side}.fp32.onnx", folder / f"{side}.int8.onnx"
     write(exact, checkpoint, None, False)
     calibration, vectors = _calibrate(exact, inputs, side)
     np.savez(folder / f"{side}.probe.npz", inputs=inputs[-1:], vectors=vectors[-1:])
-    for merged in (True, False):
-        write(tuned, checkpoint, calibration, merged)
+    for merge_tokens in (True, False):
+        write(tuned, checkpoint, calibration, merge_tokens)
         if agrees(partial(embed, open_session(tuned, cores())), inputs[-_HELD_OUT:], vectors[-_HELD_OUT:]):
             break
         for file in folder.glob(f"{tuned.name}*"):
@@ -69,7 +74,7 @@ def _export_tower(checkpoint: Checkpoint, folder: Path, side: str, write: Writer
 
 
 def _calibrate(graph: Path, inputs: Array, side: str) -> tuple[Calibration, Array]:
-    """Run the fp32 graph: where each layer's input channels lie, and the probes' vectors."""
+    """Run the fp32 graph on the probes. Returns the range of each layer's input channels, and the probes' vectors."""
     session = open_session(graph, cores())
     names = [output.name for output in session.get_outputs()]
     seen: dict[str, list[Array]] = {name: [] for name in names}
@@ -78,4 +83,4 @@ def _calibrate(graph: Path, inputs: Array, side: str) -> tuple[Calibration, Arra
             tokens = output.reshape(-1, output.shape[-1])
             seen[name].append(np.stack([tokens.mean(0), tokens.min(0), tokens.max(0)]))
     vectors = np.stack(seen.pop("vector"))[:, 0]
-    return {name: Channels.of(*np.stack(rows[:-_HELD_OUT], 1)) for name, rows in seen.items()}, vectors
+    return {name: ChannelRanges.of(*np.stack(rows[:-_HELD_OUT], 1)) for name, rows in seen.items()}, vectors

@@ -1,5 +1,6 @@
 """Fine-tunes a CNN on labels. The classifier is fitted first, so that its early errors don't spoil the features."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +22,10 @@ _RATE = 1e-4
 def fine_tune(
     cnn: Cnn, encoder: Encoder, images: Sequence[str], features: Array, labels: Array, epochs: int, seed: int
 ) -> None:
-    """encoder: the same network before tuning, which gave `features`."""
+    """Train `cnn` in place to tell the labels apart, through a linear classifier that is then dropped.
+
+    encoder: the same network before tuning, which gave `features`. labels: (images, labels), bool.
+    """
     device = torch_device()
     torch.manual_seed(seed)
     random, x = np.random.default_rng(seed), torch.tensor(features, device=device)
@@ -34,16 +38,16 @@ def fine_tune(
         nn.functional.cross_entropy(classifier((features - centre) / spread), targets, label_smoothing=0.1).backward()
         optimiser.step()
 
-    first = torch.optim.AdamW(classifier.parameters(), 0.05)
+    classifier_only = torch.optim.AdamW(classifier.parameters(), 0.05)
     for _ in range(100):
-        step(first, x, targets)
+        step(classifier_only, x, targets)
 
     cnn.to(device).eval()  # batch normalisation keeps its statistics: these batches are too small to give new ones
     order = np.concatenate([random.permutation(len(images)) for _ in range(epochs)])
-    batches = np.array_split(order, -(-len(order) // _BATCH))
-    both = torch.optim.AdamW([*cnn.parameters(), *classifier.parameters()], _RATE)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(both, len(batches))
+    batches = np.array_split(order, math.ceil(len(order) / _BATCH))
+    whole_network = torch.optim.AdamW([*cnn.parameters(), *classifier.parameters()], _RATE)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(whole_network, len(batches))
     for rows in progress(batches, "Fine-tuning", "batches"):
         pixels = parallel_map(lambda row: encoder.pixels(load(images[row], encoder.decode_size)), rows)
-        step(both, cnn(torch.tensor(np.stack(list(pixels)), device=device)), targets[rows])
+        step(whole_network, cnn(torch.tensor(np.stack(list(pixels)), device=device)), targets[rows])
         schedule.step()

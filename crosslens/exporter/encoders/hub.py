@@ -11,7 +11,7 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from crosslens.base.progress import on_terminal
 from crosslens.errors import ModelError, reason
 
-Family = Literal["siglip", "timm", "other"]
+Architecture = Literal["siglip", "timm", "other"]
 
 _WEIGHTS = ["config.json", "model*.safetensors"]
 _SHARD_LIST = "model.safetensors.index.json"
@@ -22,25 +22,28 @@ _FILES = {
 }
 
 
-def family(checkpoint: Path) -> Family:
+def architecture_of(checkpoint: Path) -> Architecture:
+    """The kind of network in a checkpoint, by its config.json. It decides which files and which exporter it needs."""
     try:
         config = dict(json.loads((checkpoint / "config.json").read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise ModelError(
             f"Can't read {checkpoint / 'config.json'} ({reason(error)}). Give a whole checkpoint."
         ) from error
-    return "siglip" if config.get("model_type") == "siglip" else "timm" if "architecture" in config else "other"
+    if config.get("model_type") == "siglip":
+        return "siglip"
+    return "timm" if "architecture" in config else "other"
 
 
 def _is_whole(snapshot: Path) -> bool:
-    """An interrupted download leaves some of the files, and so perhaps only some shards of the weights."""
+    """Whether a download has all its files. An interrupted one may lack some, or some shards of the weights."""
     shards = list(snapshot.glob("model-*-of-*.safetensors"))
     has_shards = not shards or len(shards) == int(shards[0].stem.rpartition("-")[2])
-    return has_shards and all(any(snapshot.glob(pattern)) for pattern in _FILES[family(snapshot)])
+    return has_shards and all(any(snapshot.glob(pattern)) for pattern in _FILES[architecture_of(snapshot)])
 
 
 def download(name: str, revision: str | None) -> Path:
-    """The snapshot's folder, which is named for its commit."""
+    """Download a checkpoint unless the hub's cache has it whole. Returns its folder, which is named for its commit."""
     if not on_terminal():
         disable_progress_bars()
 
@@ -54,7 +57,8 @@ def download(name: str, revision: str | None) -> Path:
                 return cached
         # One request without retries, so that a machine with no network hears so at once.
         get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))
-        return snapshot([*_FILES[family(snapshot(["config.json"], cached=False))], _SHARD_LIST], cached=False)
+        architecture = architecture_of(snapshot(["config.json"], cached=False))
+        return snapshot([*_FILES[architecture], _SHARD_LIST], cached=False)
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelError(
             f"{name} is neither a folder nor a model that the hub serves you. Check the name, or set HF_TOKEN."

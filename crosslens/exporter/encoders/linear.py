@@ -7,32 +7,35 @@ import numpy as np
 from crosslens.base.arrays import Array
 from crosslens.exporter.graph import Graph
 
+_LEAST_PEAK = 0.17  # the GELU goes down to −0.17, so no output of it, divided by its token's peak, is under −1
+
 
 @dataclass(frozen=True)
-class Channels:
+class ChannelRanges:
     """Where each input channel of a layer lies on the probes: its mean, and its largest distance from that."""
 
     mean: Array
     reach: Array
 
     @classmethod
-    def of(cls, means: Array, lows: Array, highs: Array) -> "Channels":
-        """From the statistics of each probe, as (probes, channels)."""
+    def of(cls, means: Array, lows: Array, highs: Array) -> "ChannelRanges":
+        """The ranges over all probes, from each probe's own statistics as (probes, channels)."""
         mean = means.mean(0)
         return cls(mean, np.maximum(highs.max(0) - mean, mean - lows.min(0)) + 1e-4)
 
 
 @dataclass(frozen=True)
 class Linear:
-    """y = x W + b, with W as (inputs, outputs)."""
+    """A linear layer y = x W + b, with W as (inputs, outputs), and the ways to add it to a graph."""
 
     weight: Array
     bias: Array
 
     def exact(self, graph: Graph, x: str) -> str:
+        """Add the layer in fp32."""
         return graph("Add", graph("MatMul", x, self.weight), self.bias)
 
-    def smoothed(self, channels: Channels) -> tuple["Linear", Array]:
+    def smoothed(self, channels: ChannelRanges) -> tuple["Linear", Array]:
         """The same layer for the input (x − mean) / s, and s = √(reach / max|W|).
 
         A few channels are a hundred times the rest and would leave them no bits. This is SmoothQuant (Xiao et al.
@@ -42,14 +45,16 @@ class Linear:
         return Linear(self.weight * scale[:, None], self.bias + channels.mean @ self.weight), scale
 
     def int8(self, graph: Graph, x: str) -> str:
-        """With one scale for all of `x`, found as it runs."""
+        """Add the layer in int8, with one scale for all of `x`, which is found as it runs."""
         return graph("DynamicQuantizeMatMul", x, *quantize(self.weight), "", self.bias)
 
-    def int8_by_token(self, graph: Graph, x: str, signed: bool = False) -> str:
-        """With a scale for each token. After the GELU a few tokens, not channels, are the outliers."""
-        peak = graph(
-            "Max", graph("ReduceMax", graph("Abs", x) if signed else x, [-1]), 0.17
-        )  # the GELU's least is −0.17
+    def int8_scaled_per_token(self, graph: Graph, x: str, signed: bool = False) -> str:
+        """Add the layer in int8, with a scale for each token. After the GELU the outliers are tokens, not channels.
+
+        signed: whether `x` may be far below 0, as the GELU's output can't.
+        """
+        magnitude = graph("Abs", x) if signed else x
+        peak = graph("Max", graph("ReduceMax", magnitude, [-1]), _LEAST_PEAK)
         product = graph("DynamicQuantizeMatMul", graph("Div", x, peak), *quantize(self.weight))
         return graph("Add", graph("Mul", product, peak), self.bias)
 

@@ -33,7 +33,7 @@ TEXTS = (
 
 
 def images(count: int, size: int) -> Array:
-    """Overlapping shapes of all sizes ("dead leaves"), which have the edges and spectrum of photos."""
+    """(count, size, size, 3) pixels of overlapping shapes ("dead leaves"), with the edges and spectrum of photos."""
     random = np.random.default_rng(0)
     return np.stack([_dead_leaves(random, size) for _ in range(count)])
 

@@ -7,26 +7,30 @@ import onnx
 
 from crosslens.base.arrays import Array
 from crosslens.exporter.encoders import merging
-from crosslens.exporter.encoders.checkpoint import Checkpoint, Sizes
-from crosslens.exporter.encoders.linear import Channels, Linear
+from crosslens.exporter.encoders.checkpoint import Checkpoint, TowerSizes
+from crosslens.exporter.encoders.linear import ChannelRanges, Linear
 from crosslens.exporter.graph import Graph
 
-Calibration = dict[str, Channels]
+Calibration = dict[str, ChannelRanges]  # of each quantised layer's input, by the layer's name
 
 
-class _Tower:
-    """With a calibration: int8, for one input. Without: fp32, for a batch, with outputs to calibrate from."""
+class _TowerBuilder:
+    """Adds the layers of one tower to a graph, with their weights from the checkpoint.
+
+    With a calibration, the graph is int8 and takes one input. Without, it is fp32, takes a batch, and has each
+    quantisable layer's input as a further output, from which a calibration is made.
+    """
 
     def __init__(
-        self, graph: Graph, checkpoint: Checkpoint, prefix: str, sizes: Sizes, calibration: Calibration | None
+        self, graph: Graph, checkpoint: Checkpoint, prefix: str, sizes: TowerSizes, calibration: Calibration | None
     ) -> None:
         self.g, self._checkpoint, self._prefix = graph, checkpoint, prefix
         self.sizes, self._calibration = sizes, calibration
         self.head_width = sizes.width // sizes.heads
         self.batch = [] if calibration else [0]  # starts a shape for Reshape, where 0 keeps a length
 
-    def swap(self, x: str, rank: int, first: int = 0) -> str:
-        """Exchange the axis `first` of one input's tensor with the next."""
+    def swap_axes(self, x: str, rank: int, first: int = 0) -> str:
+        """Exchange the axis `first` with the next. `rank` and `first` don't count the batch's axis."""
         order, place = list(range(len(self.batch) + rank)), len(self.batch) + first
         order[place : place + 2] = place + 1, place
         return self.g("Transpose", x, perm=order)
@@ -35,35 +39,45 @@ class _Tower:
         return self._checkpoint[f"{self._prefix}.{name}"]
 
     def linear(self, *names: str) -> Linear:
-        """One layer, or several side by side."""
+        """The checkpoint's linear layer of that name, or several layers side by side as one."""
         weight, bias = (np.concatenate([self.tensor(f"{n}.{part}") for n in names]) for part in ("weight", "bias"))
         return Linear(weight.T, bias)
 
     def norm(self, x: str, name: str, shift: Array | float = 0, scale: Array | float = 1) -> str:
+        """Add a layer normalisation, whose output also has `shift` subtracted and is divided by `scale`."""
         gain, bias = self.tensor(f"{name}.weight") / scale, (self.tensor(f"{name}.bias") - shift) / scale
         return self.g("LayerNormalization", x, gain, bias, epsilon=self.sizes.epsilon)
 
     def attention(self, x: str, block: str, sizes: str | None = None, only: int | None = None) -> tuple[str, str]:
-        """x after self-attention, and the attention weights. A token of size s counts as s equal keys."""
+        """Add a block's self-attention. Returns x after it, and the attention weights.
+
+        sizes: how many tokens each merged token stands for. One of size s counts as s equal keys.
+        only: the one position whose output is needed, if the others' aren't.
+        """
         g, heads = self.g, self.sizes.heads
         layer = self.linear(*(f"{block}.self_attn.{part}_proj" for part in "qkv"))
         qkv = g("Reshape", self._project(x, layer, f"{block}.layer_norm1"), [*self.batch, 0, 3 * heads, -1])
-        q, k, v = g.node("Split", (self.swap(qkv, 3),), 3, num_outputs=3, axis=-3)
+        q, k, v = g.node("Split", (self.swap_axes(qkv, 3),), 3, num_outputs=3, axis=-3)
         if only is not None:
             x, q = g("Gather", x, [only], axis=-2), g("Gather", q, [only], axis=-2)
         scores = g("FusedMatMul", q, k, transB=1, alpha=self.head_width**-0.5)
         weights = g("Softmax", g("Add", scores, g("Log", sizes)) if sizes else scores)
-        mixed = g("Reshape", self.swap(g("MatMul", weights, v), 3), [*self.batch, 0, -1])
+        mixed = g("Reshape", self.swap_axes(g("MatMul", weights, v), 3), [*self.batch, 0, -1])
         name = f"{block}.self_attn.out_proj"
         return g("Add", x, self._project(mixed, self.linear(name), name, normed=False)), weights
 
     def mlp(self, x: str, block: str) -> str:
+        """Add a block's two-layer perceptron, and return x after it."""
         hidden = self.g("FastGelu", self._project(x, self.linear(f"{block}.mlp.fc1"), f"{block}.layer_norm2"))
         layer = self.linear(f"{block}.mlp.fc2")
-        return self.g("Add", x, (layer.int8_by_token if self._calibration else layer.exact)(self.g, hidden))
+        add_layer = layer.int8_scaled_per_token if self._calibration else layer.exact
+        return self.g("Add", x, add_layer(self.g, hidden))
 
     def _project(self, x: str, layer: Linear, name: str, normed: bool = True) -> str:
-        """`layer`, after the layer normalisation `name` if `normed`, which then does the smoothing at no cost."""
+        """Add a linear layer, whose input is calibrated under `name`.
+
+        normed: whether the layer normalisation `name` comes first. It then does the int8 smoothing at no cost.
+        """
         if not self._calibration:
             x = self.norm(x, name) if normed else x
             self.g.output(name, x)
@@ -75,31 +89,31 @@ class _Tower:
         mean = self._calibration[name].mean
         layer, scale = layer.smoothed(self._calibration[name])
         x = self.norm(x, name, mean, scale) if normed else self.g("Mul", self.g("Sub", x, mean), 1 / scale)
-        return layer.int8_by_token(self.g, x, signed=True) if first else layer.int8(self.g, x)
+        return layer.int8_scaled_per_token(self.g, x, signed=True) if first else layer.int8(self.g, x)
 
 
 def _graph(shape: list[int], dtype: type, file: Path, calibration: Calibration | None) -> Graph:
     return Graph([*shape] if calibration else ["batch", *shape], dtype, file)
 
 
-def write_image_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merged: bool) -> None:
-    """Input: (size, size, 3) uint8 pixels."""
+def write_image_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merge_tokens: bool) -> None:
+    """Write the graph from (size, size, 3) uint8 pixels to their vector: int8 with a calibration, or else fp32."""
     size, patch = checkpoint.inputs.image_size, checkpoint.patch_size
     grid = size // patch
     g = _graph([size, size, 3], np.uint8, file, calibration)
-    tower = _Tower(g, checkpoint, "vision_model", checkpoint.vision, calibration)
+    tower = _TowerBuilder(g, checkpoint, "vision_model", checkpoint.vision, calibration)
 
     # The patch convolution is a product with each patch's pixels, and takes in their normalisation.
     pixels = g("Slice", "input", [0, 0], [grid * patch] * 2, [-3, -2])
     pixels = g("Reshape", pixels, [*tower.batch, grid, patch, grid, patch * 3])
-    patches = g("Reshape", tower.swap(pixels, 4, 1), [*tower.batch, grid * grid, -1])
+    patches = g("Reshape", tower.swap_axes(pixels, 4, 1), [*tower.batch, grid * grid, -1])
     kernel = tower.tensor("embeddings.patch_embedding.weight").transpose(0, 2, 3, 1) / checkpoint.pixel_std
     bias = tower.tensor("embeddings.patch_embedding.bias") - (kernel * checkpoint.pixel_mean).sum((1, 2, 3))
     embed = Linear(kernel.reshape(len(kernel), -1).T, bias + tower.tensor("embeddings.position_embedding.weight"))
     x = embed.exact(g, g("Cast", patches, to=onnx.TensorProto.FLOAT))
 
     tokens, sizes = grid * grid, None
-    merges = merging.schedule(tower.sizes.layers, tokens) if merged else {}
+    merges = merging.schedule(tower.sizes.layers, tokens) if merge_tokens else {}
     for layer in range(tower.sizes.layers):
         block = f"encoder.layers.{layer}"
         x, weights = tower.attention(x, block, sizes)
@@ -115,8 +129,11 @@ def write_image_tower(file: Path, checkpoint: Checkpoint, calibration: Calibrati
     file.write_bytes(g.serialize())
 
 
-def _pool(tower: _Tower, x: str, sizes: str | None) -> str:
-    """Attention from one learned query. It is constant, so it folds into the keys, and values follow the average."""
+def _pool(tower: _TowerBuilder, x: str, sizes: str | None) -> str:
+    """Add the pooling of the image's tokens into one, by attention from a single learned query.
+
+    The query is constant, so it is folded into the keys' weights, and the values are computed after the averaging.
+    """
     g, heads, width = tower.g, tower.sizes.heads, tower.sizes.width
     wq, wk, wv = tower.tensor("head.attention.in_proj_weight").reshape(3, heads, -1, width)
     bq, _, bv = tower.tensor("head.attention.in_proj_bias").reshape(3, heads, 1, -1)
@@ -127,20 +144,22 @@ def _pool(tower: _Tower, x: str, sizes: str | None) -> str:
     return tower.linear("head.attention.out_proj").exact(g, g("Reshape", values, [-1, width]))
 
 
-def write_text_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merged: bool) -> None:
-    """Input: (length, width) rows of the token table."""
-    length, pooled, sizes = checkpoint.inputs.text_length, -1, None
+def write_text_tower(file: Path, checkpoint: Checkpoint, calibration: Calibration | None, merge_tokens: bool) -> None:
+    """Write the graph from (length, width) token vectors to the text's vector: int8 with a calibration, or fp32."""
+    length, sizes = checkpoint.inputs.text_length, None
+    pooled = -1  # the position whose output is the text's vector
     g = _graph([length, checkpoint.text.width], np.float32, file, calibration)
-    tower = _Tower(g, checkpoint, "text_model", checkpoint.text, calibration)
+    tower = _TowerBuilder(g, checkpoint, "text_model", checkpoint.text, calibration)
     x = g("Add", "input", tower.tensor("embeddings.position_embedding.weight"))
     for layer in range(tower.sizes.layers):
         block = f"encoder.layers.{layer}"
         last = layer == tower.sizes.layers - 1
         x, weights = tower.attention(x, block, sizes, pooled if last else None)
-        if merged and layer == merging.TEXT_LAYER and not last:
+        if merge_tokens and layer == merging.TEXT_LAYER and not last:
             normed, keep = tower.norm(x, f"{block}.layer_norm2"), round(length * (1 - merging.TEXT_SHARE))
             ones = g("Identity", np.ones((1, length)))
-            (x, sizes), pooled = merging.merge(g, x, normed, weights, ones, keep, np.eye(length)[-1]), 0
+            x, sizes = merging.merge(g, x, normed, weights, ones, keep, apart=np.eye(length)[-1])
+            pooled = 0  # the last position was kept apart, and now comes first
         x = tower.mlp(x, block)
     x = g("Reshape", tower.norm(x, "final_layer_norm"), [-1, tower.sizes.width])
     g.output("vector", g("LpNormalization", tower.linear("head").exact(g, x)))

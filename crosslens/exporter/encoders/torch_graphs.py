@@ -18,7 +18,7 @@ with needs_extra("deep"):
 
 
 def write_graph(module: torch.nn.Module, probes: Sequence[Array], file: Path, example: Array, axis: Any) -> Array:
-    """Returns the module's vectors for the probes, having checked that the graph gives them too.
+    """Export a module to `file`. Returns its vectors for the probes, having checked that the graph gives them too.
 
     example: an input to trace, whose first `axis` may have any length.
     """

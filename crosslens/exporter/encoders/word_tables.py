@@ -21,7 +21,9 @@ _WORDS_SEEN = 3_000_000  # by Word2Vec, over all passes: a small corpus needs ma
 
 
 def export_trained(kind: str, texts: Sequence[str], seed: int, folder: Path) -> None:
-    if not any(documents := [_content_words(text) for text in texts]):
+    """Learn a table from the texts, and write it into `folder`. kind: "tfidf", "word2vec" or "fasttext"."""
+    documents = [_content_words(text) for text in texts]
+    if not any(documents):
         raise InputError(f"The captions and labels have only stop words, so {kind} can't learn. Give fuller ones.")
     if kind == "tfidf":
         _write(kind, _tf_idf(documents, seed), folder)
@@ -32,11 +34,15 @@ def export_trained(kind: str, texts: Sequence[str], seed: int, folder: Path) -> 
     passes = int(np.clip(_WORDS_SEEN // sum(map(len, documents)), 5, 100))
     # One worker, since several don't repeat from a seed.
     settings = {"vector_size": _WORD_DIMENSIONS, "sg": 1, "window": 10, "min_count": 1, "workers": 1, "seed": seed}
-    trainer, more = (FastText, {"bucket": 200_000}) if kind == "fasttext" else (Word2Vec, {})
-    _write(kind, _rows(trainer(documents, epochs=passes, **settings, **more).wv, documents), folder)
+    if kind == "fasttext":
+        trained = FastText(documents, epochs=passes, bucket=200_000, **settings)
+    else:
+        trained = Word2Vec(documents, epochs=passes, **settings)
+    _write(kind, _rows(trained.wv, documents), folder)
 
 
 def export_file(file: Path, texts: Sequence[str], folder: Path) -> None:
+    """Write a file of word vectors into `folder` as a table, of its commonest words and those of the texts."""
     from crosslens.exporter.encoders.word_vectors import read_word_vectors
 
     documents = [_content_words(text) for text in texts]
@@ -51,7 +57,7 @@ def _content_words(text: str) -> list[str]:
 
 
 def _rows(vectors: Any, documents: Sequence[Sequence[str]]) -> dict[str, Array]:
-    """The commonest words and those of the documents; from FastText, the documents' n-grams too."""
+    """The rows to keep of gensim's vectors: the commonest words, the documents' words, and FastText's n-grams."""
     from gensim.models.fasttext_inner import ft_hash_bytes
 
     from crosslens.exporter.encoders.word_vectors import MOST_WORDS
@@ -59,9 +65,11 @@ def _rows(vectors: Any, documents: Sequence[Sequence[str]]) -> dict[str, Array]:
     used = sorted({word for each in documents for word in each})
     rows: dict[str, Array] = {}
     for key in [*vectors.index_to_key[:MOST_WORDS], *filter(vectors.__contains__, used)]:
-        if len(plain := _content_words(key)) == 1 and len(plain[0]) == len(key):
+        plain = _content_words(key)
+        if len(plain) == 1 and len(plain[0]) == len(key):  # one whole word, without punctuation
             rows.setdefault(plain[0], vectors[key])
-    if buckets := getattr(vectors, "bucket", 0):
+    buckets = getattr(vectors, "bucket", 0)  # only FastText has them
+    if buckets:
         grams = (gram for word in used for gram in subwords(word) if vectors.min_n < len(gram) <= vectors.max_n + 1)
         rows |= {gram: vectors.vectors_ngrams[ft_hash_bytes(gram[1:].encode()) % buckets] for gram in grams}
         rows |= {word: np.zeros(vectors.vector_size) for word in sorted(STOP_WORDS)}  # or their n-grams would count
@@ -69,14 +77,17 @@ def _rows(vectors: Any, documents: Sequence[Sequence[str]]) -> dict[str, Array]:
 
 
 def _tf_idf(documents: Sequence[Sequence[str]], seed: int) -> dict[str, Array]:
-    """A large vocabulary is cut to its main singular directions."""
+    """A row for each word, such that a text's rows add up to its TF-IDF vector, or to its main singular directions."""
     with needs_extra("train"):
         from sklearn.feature_extraction.text import TfidfVectorizer
         from sklearn.utils.extmath import randomized_svd
 
-    weights = (fitted := TfidfVectorizer(analyzer=list, max_features=50_000, dtype=np.float32)).fit_transform(documents)
-    is_small = weights.shape[1] <= _TF_IDF_DIMENSIONS
-    basis = np.eye(weights.shape[1]) if is_small else randomized_svd(weights, _TF_IDF_DIMENSIONS, random_state=seed)[2]
+    fitted = TfidfVectorizer(analyzer=list, max_features=50_000, dtype=np.float32)
+    weights = fitted.fit_transform(documents)
+    if weights.shape[1] <= _TF_IDF_DIMENSIONS:
+        basis = np.eye(weights.shape[1])
+    else:
+        _, _, basis = randomized_svd(weights, _TF_IDF_DIMENSIONS, random_state=seed)
     return dict(zip(fitted.get_feature_names_out(), (basis * fitted.idf_).T, strict=True))
 
 
@@ -86,6 +97,5 @@ def _write(name: str, rows: Mapping[str, Array], folder: Path) -> None:
         raise InputError(f"{name} has vectors with NaN or huge numbers in them. Give another file.")
     np.save(folder / "words.npy", table)
     (folder / "words.json").write_bytes(listed)
-    write_description(
-        folder, "words", EncoderId(name, None, hashlib.sha256(listed + table.tobytes()).hexdigest(), table.shape[1])
-    )
+    sha256 = hashlib.sha256(listed + table.tobytes()).hexdigest()
+    write_description(folder, "words", EncoderId(name, None, sha256, table.shape[1]))

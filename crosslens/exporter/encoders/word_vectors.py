@@ -15,14 +15,17 @@ with needs_extra("wordvectors"):
     from gensim.models.fasttext import load_facebook_vectors
 
 MOST_WORDS = 100_000  # such files list the commonest first
-_FASTTEXT = struct.pack("<i", 793712314)
+_FASTTEXT = struct.pack("<i", 793712314)  # starts a file in fastText's own format
 
 
 def read_word_vectors(file: Path, needed: Container[str] = ()) -> Any:
-    """gensim's `KeyedVectors`. Binary if the name has `.bin`. Of a text file, the first words and the `needed` ones."""
+    """A file of word vectors, as gensim's `KeyedVectors`. It is read as binary if its name has `.bin`.
+
+    Of a text file, only the first `MOST_WORDS` words and the `needed` ones are kept.
+    """
     try:
         if ".bin" not in (suffix.lower() for suffix in file.suffixes):
-            return _text(file, needed)
+            return _read_text_format(file, needed)
         with utils.open(str(file.absolute()), "rb") as stream:
             if stream.read(4) == _FASTTEXT:
                 return load_facebook_vectors(str(file.absolute()))
@@ -35,8 +38,11 @@ def read_word_vectors(file: Path, needed: Container[str] = ()) -> Any:
         ) from error
 
 
-def _text(file: Path, needed: Container[str]) -> Any:
-    """A header's count of words is often wrong, and isn't needed. GloVe has no header, and some words with spaces."""
+def _read_text_format(file: Path, needed: Container[str]) -> Any:
+    """Read lines of a word and its numbers, more leniently than gensim does.
+
+    A header is skipped, since its count of words is often wrong. GloVe has none, and has some words with spaces.
+    """
     rows: dict[str, Any] = {}
     dimensions = 0
     with utils.open(str(file.absolute()), encoding="utf-8-sig", errors="replace") as lines:
@@ -44,7 +50,8 @@ def _text(file: Path, needed: Container[str]) -> Any:
             if len(rows) >= MOST_WORDS and line.partition(" ")[0] not in needed:
                 continue
             cells = line.rstrip().replace("\t", " ").split(" ")
-            if not line.strip() or (not rows and len(cells) == 2 and all(map(str.isdigit, cells))):
+            is_header = not rows and len(cells) == 2 and all(map(str.isdigit, cells))
+            if is_header or not line.strip():
                 continue
             dimensions = dimensions or len(cells) - 1
             try:

@@ -67,7 +67,7 @@ def kernel_classifier(x: Array, labels: Array, seed: int) -> Stage:
     tried = {setting: fitted(setting, LEFT_OUT_ROWS) for setting in _KERNELS}
     setting = min(tried, key=lambda each: tried[each][0])
     _, slope, scale, ridge = tried[setting] if len(z) <= LEFT_OUT_ROWS else fitted(setting, len(z))
-    regression = Stage(ridge.on).checked(
+    regression = Stage(ridge.add_to).checked(
         "kernel regression",
         lambda rows: kernel(rows, ridge.landmarks) @ ridge.coefficients + ridge.mean,
         z[:CHECKED_ROWS] * scale,

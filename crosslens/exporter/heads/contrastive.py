@@ -59,7 +59,7 @@ def _hubness(bank: Array, images: Array, betas: tuple[float, float]) -> Stage:
     already_matched = np.concatenate([logsumexp(betas[1] * block @ images.T, 1) for block in blocks])
 
     def build(g: Graph, x: str) -> str:
-        cosines = g("MatMul", x, g.half(bank.T))
+        cosines = g("MatMul", x, g.fp16_constant(bank.T))
         terms = [
             g("Mul", g("ReduceLogSumExp", g("Sub", g("Mul", cosines, beta), u), [1]), _TERM_WEIGHT / beta)
             for beta, u in zip(betas, (0.0, already_matched), strict=True)

@@ -48,7 +48,7 @@ def ramp(low: float, high: float) -> Stage:
 
 def cosines_to(landmarks: Array, origin: Array | float) -> Stage:
     directions = unit(landmarks - origin)
-    return operator("Sub", origin).then(UNIT).then(Stage(lambda g, x: g("MatMul", x, g.half(directions.T))))
+    return operator("Sub", origin).then(UNIT).then(Stage(lambda g, x: g("MatMul", x, g.fp16_constant(directions.T))))
 
 
 def familiarity(rows: Array, kinds: Array, origin: Array | float, most: float) -> Stage:

@@ -19,7 +19,7 @@ from crosslens.errors import InputError
 from crosslens.exporter.heads.classifiers import Classifier, kernel_inputs, logistic
 from crosslens.exporter.heads.examples import fold_numbers, split
 from crosslens.exporter.heads.stage import SAME, Stage, linear, operator, side_by_side
-from crosslens.exporter.kernel import as_landmarks, kernel, kernel_on
+from crosslens.exporter.kernel import add_kernel, as_landmarks, kernel
 
 Split = tuple[Array, Array]  # the rows that the learners fit, and those that they then predict
 
@@ -37,7 +37,7 @@ def svm(x: Array, labels: Array, seed: int) -> Stage:
     for column, fit in fits.items():
         duals[fit.support_, column], bias[column] = fit.dual_coef_[0], fit.intercept_[0]
     used = duals.any(1)
-    decision = Stage(lambda g, x: kernel_on(g, x, z[used])).then(linear(duals[used], bias))
+    decision = Stage(lambda g, x: add_kernel(g, x, z[used])).then(linear(duals[used], bias))
     decision.then(operator("Gather", list(fits), axis=1)).checked(
         "SVM", lambda rows: np.column_stack([fit.decision_function(kernel(rows, z)) for fit in fits.values()]), z
     )

@@ -25,9 +25,9 @@ class Stage:
     build: Callable[[Graph, str], str]
 
     def on(self, g: Graph, x: str) -> str:
-        if (self, x) not in g.built:
-            g.built[self, x] = self.build(g, x)
-        return g.built[self, x]
+        if (self, x) not in g.added:
+            g.added[self, x] = self.build(g, x)
+        return g.added[self, x]
 
     def __call__(self, rows: Array) -> Array:
         blocks = np.array_split(np.asarray(rows, np.float32), len(rows) // 1024 + 1)

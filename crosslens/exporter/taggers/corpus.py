@@ -15,12 +15,14 @@ MOST_WORDS = 6000
 
 @dataclass(frozen=True)
 class Corpus:
+    """How often each word occurs in the texts of each image. A topic model is fitted to this."""
+
     words: list[str]  # the commonest first
     counts: csr_array  # (images, words)
 
 
 def documents(data: Dataset, stop_words: Iterable[str] = ()) -> list[Counter[str]]:
-    """An image's captions merge into one document. Its labels and given tags join it whole."""
+    """A bag of words for each image: the lemmas of all its captions, and its labels and given tags as they are."""
     bags = lemmatize(data.captions, stop_words)
     for bag, labels, words in zip(bags, data.labels, data.words, strict=True):
         bag.update(labels + words)
@@ -28,7 +30,10 @@ def documents(data: Dataset, stop_words: Iterable[str] = ()) -> list[Counter[str
 
 
 def corpus(bags: Sequence[Counter[str]]) -> Corpus:
-    """Words of fewer than five images are dropped, or of fewer than two or three in a small data set."""
+    """The bags as a matrix, of the `MOST_WORDS` commonest words.
+
+    A word has to occur with five images, or with as few as two in a small data set.
+    """
     least = int(np.clip(len(bags) // 200, 2, 5))
     frequency = Counter(word for bag in bags for word in bag)
     words = sorted((word for word, n in frequency.items() if n >= least), key=lambda word: (-frequency[word], word))

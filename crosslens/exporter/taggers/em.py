@@ -20,6 +20,7 @@ def expect(starts: Array, others: Array, counts: Array, own: Array, other: Array
     """Expected counts for each row r of a sparse matrix: out_rt = own_rt Σ_c n_rc other_ct / Σ_s own_rs other_cs.
 
     With documents as rows, `own` is Θ and `other` Φ, and this is n_td. With words as rows it is n_wt.
+    starts, others, counts: the matrix's `indptr`, `indices` and `data`.
     """
     topics = own.shape[1]
     for row in prange(len(starts) - 1):
@@ -39,7 +40,7 @@ def expect(starts: Array, others: Array, counts: Array, own: Array, other: Array
 
 @_compiled
 def probabilities(starts: Array, words: Array, theta: Array, phi: Array, out: Array) -> None:
-    """p(w|d) for each entry of the matrix."""
+    """Write p(w|d) = Σ_t θ_td φ_wt into `out`, for each entry of a sparse matrix of (documents, words)."""
     for document in prange(len(starts) - 1):
         for entry in range(starts[document], starts[document + 1]):
             z = np.float32(0)

@@ -11,17 +11,19 @@ _LEAST_COSINE = 0.6
 
 
 class Expander:
-    def __init__(self, file: str, tags: Iterable[str]) -> None:
-        """Only the tagger's `tags` and the built-in ones can be added.
+    """Suggests further tags for an image: the neighbours of its tags in a file of word vectors.
 
-        Raw neighbours are often nothing that a picture could show, and sometimes offensive.
-        """
+    It suggests only the tagger's own `tags` and the built-in ones. Other neighbours are often nothing that a picture
+    could show, and are sometimes offensive.
+    """
+
+    def __init__(self, file: str, tags: Iterable[str]) -> None:
         self._allowed = {*tags, *built_in().words}
         self._neighbours = cache(self._nearest)
         self._vectors = read_word_vectors(Path(file).expanduser())
 
     def related(self, words: Sequence[str], each: int = 2) -> list[str]:
-        """Each word's nearest neighbours that aren't there already."""
+        """The tags to add to `words`: for each of them, up to `each` neighbours that aren't there already."""
         seen = dict.fromkeys(words)
         for word in filter(self._vectors.__contains__, words):
             # Only mutual ones: a vague word is near to many others, but they aren't the nearest to it.

@@ -22,7 +22,8 @@ def candidates(word: str) -> tuple[str, ...]:
     """The lemmas that a word may be a form of. One that the English dictionary lacks is its own."""
     if word in _IRREGULAR:
         return (_IRREGULAR[word],)
-    if not (readings := lemminflect.getAllLemmas(word)):
+    readings = lemminflect.getAllLemmas(word)
+    if not readings:
         return (word,)
     if word in readings.get("NOUN", ()) and not word.endswith(("ing", "s")):  # "ground" is rarely from "grind"
         return (word,)
@@ -42,20 +43,25 @@ def lemmatize(documents: Sequence[Sequence[str]], stop_words: Iterable[str] = ()
     tokens = [_WORD.findall(unicodedata.normalize("NFKC", " ".join(texts)).lower()) for texts in documents]
     seen = Counter(token for document in tokens for token in document)
     stopped = STOP_WORDS | set(stop_words)
-    lemmas = {word: lemma for word in seen.keys() - stopped if (lemma := _choose(word, seen)) and lemma not in stopped}
+    chosen = {word: _choose_lemma(word, seen) for word in seen.keys() - stopped}
+    lemmas = {word: lemma for word, lemma in chosen.items() if lemma and lemma not in stopped}
     return [Counter(lemmas[token] for token in document if token in lemmas) for document in tokens]
 
 
-def _choose(word: str, seen: Counter[str]) -> str | None:
-    """Settle "building" and "running" by the corpus: the lemma whose other forms it uses more."""
-    if len(lemmas := candidates(word)) <= 1:
+def _choose_lemma(word: str, seen: Counter[str]) -> str | None:
+    """The lemma of a word, or None if it is no noun, verb or adjective.
+
+    A word such as "building" has several. It gets the one whose other forms the corpus uses most, by the counts `seen`.
+    """
+    lemmas = candidates(word)
+    if len(lemmas) <= 1:
         return next(iter(lemmas), None)
 
     def support(lemma: str) -> float:
-        own = spellings(lemma) - {word}
-        return sum(
-            seen[form] for form in own.difference(*(spellings(other) for other in lemmas if other == word != lemma))
-        )
+        forms = spellings(lemma) - {word}
+        if lemma != word and word in lemmas:  # "buildings" speaks for "building", and not for "build"
+            forms -= spellings(word)
+        return sum(seen[form] for form in forms)
 
     # A word that is a lemma itself stays one unless another reading has real use.
     return max(lemmas, key=lambda lemma: support(lemma) + (0.1 * seen[word] if lemma == word else 0))

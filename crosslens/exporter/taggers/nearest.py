@@ -11,7 +11,11 @@ _VALIDATION_IMAGES = 500
 
 
 def nearest_graph(features: Array, counts: csr_array, model: TopicModel, idf: Array) -> bytes:
-    """TF-IDF holds down the common words that make good tags, so it is undone where that tags better."""
+    """The ONNX graph of this tagger, which gives "words" and "topics". It holds every training image's features.
+
+    Φ was fitted to TF-IDF weights, which hold down the common words that make good tags. So the IDF is divided out
+    again if that tags a sample of the training images better.
+    """
     features = unit(features)
     sample = np.arange(0, len(features), max(1, len(features) // _VALIDATION_IMAGES))
     similarity = features[sample] @ features.T
@@ -23,7 +27,9 @@ def nearest_graph(features: Array, counts: csr_array, model: TopicModel, idf: Ar
 
     phi = max((model.phi, model.phi / idf[:, None]), key=hits)
     g = Graph(["images", features.shape[1]], np.float32)
-    topics = g("Gather", model.theta, g("ArgMax", g("MatMul", "input", g.half(features.T)), axis=1, keepdims=0))
+    topics = g(
+        "Gather", model.theta, g("ArgMax", g("MatMul", "input", g.fp16_constant(features.T)), axis=1, keepdims=0)
+    )
     p_word = g("LpNormalization", g("MatMul", topics, phi.T), p=1)
     # The chance that a document of the usual length holds the word at least once.
     g.output("words", g("Sub", 1.0, g("Exp", g("Mul", p_word, -float(counts.sum(1).mean())))))

@@ -8,7 +8,7 @@ from crosslens.base.arrays import Array
 
 
 def write_table(file: IO[str], heading: str, rows: Sequence[str], topics: Sequence[str], table: Array) -> None:
-    """A row for each word or image, and a column for each topic."""
+    """Write Φ or Θ as CSV: a row for each word or image, under `heading`, and a column for each topic."""
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow([heading, *map(_as_text, topics)])
     writer.writerows(
@@ -17,5 +17,5 @@ def write_table(file: IO[str], heading: str, rows: Sequence[str], topics: Sequen
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run it as a formula otherwise."""
+    """The cell, with an apostrophe before it if a spreadsheet would otherwise run it as a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -50,8 +50,8 @@ def zero_shot_tagger(id: str, name: str, vocabulary: Vocabulary, embed: EmbedTex
 def standard_scores(g: Graph, vectors: Array, reference: Array) -> str:
     """Add to the graph z for each of `vectors`, by the mean and spread of the input's cosines with `reference`."""
     mean = reference.mean(0)
-    cosines = g("MatMul", "input", g.half((vectors - mean).T))
-    reference_cosines = cosines if reference is vectors else g("MatMul", "input", g.half((reference - mean).T))
+    cosines = g("MatMul", "input", g.fp16_constant((vectors - mean).T))
+    reference_cosines = cosines if reference is vectors else g("MatMul", "input", g.fp16_constant((reference - mean).T))
     spread = g("Div", g("ReduceL2", reference_cosines, [1]), len(reference) ** 0.5)
     return g("Div", cosines, g("Add", spread, 1e-6))
 
