@@ -5,40 +5,44 @@ from functools import partial
 from harness import parser, row
 
 from crosslens.exporter.datasets import read_dataset
-from crosslens.exporter.heads import classifiers, methods
-from crosslens.exporter.heads.labels import classified, distilled
-from crosslens.exporter.heads.ranksvm import concept_space
-from crosslens.exporter.heads.stacking import LEARNERS, stacked_classifier
-from crosslens.exporter.heads.validation import by_task, outcomes
+from crosslens.exporter.heads.classifiers import kernel_classifier, logistic
+from crosslens.exporter.heads.labels import classified_space, distilled_space
+from crosslens.exporter.heads.stacking import LEARNERS
+from crosslens.exporter.heads.validation import by_task, query_results
 from crosslens.exporter.metrics import retrieval
-from crosslens.exporter.preparing import ready
+from crosslens.exporter.preparing import from_ready_features
+from crosslens.exporter.recipes.cca import CCA_METHOD, fit_cca
+from crosslens.exporter.recipes.cmscr import cmscr_method
+from crosslens.exporter.recipes.correlation import correlation_method
+from crosslens.exporter.recipes.dcca import DCCA_METHOD, fit_dcca
+from crosslens.exporter.recipes.stacking import fit_stacking, fit_stacking_without_dcca
 
-cmc_dcca = partial(methods.deep_correlation, linear_first=True)
 METHODS = {
-    "CCA": methods.searchable(methods.correlation),
-    "DCCA": methods.searchable(methods.deep_correlation),
-    "CMC-DCCA": methods.searchable(cmc_dcca),
-    "CMSCR": methods.searchable(cmc_dcca, lambda examples, seed: concept_space(examples, None, seed)),
-    "SCM": methods.searchable(methods.correlation, partial(classified, classifier=classifiers.logistic)),
-    **{f"DCCA, {name}": partial(methods.stacking, **{name: learner}) for name, learner in LEARNERS.items()},
-    "DCCA, stacking": methods.stacking,
-    "Stacking alone": partial(classified, classifier=stacked_classifier),
-    "Kernel, as auto has it": partial(distilled, classifier=classifiers.kernel_classifier),
+    "CCA": CCA_METHOD.fit,
+    "DCCA": DCCA_METHOD.fit,
+    "CMC-DCCA": correlation_method("CMC-DCCA", partial(fit_dcca, linear_first=True)).fit,
+    "CMSCR": cmscr_method(topics=None).fit,
+    "SCM": correlation_method("SCM", fit_cca, then=partial(classified_space, classifier=logistic)).fit,
+    **{f"DCCA, {name}": partial(fit_stacking, learners={name: learner}) for name, learner in LEARNERS.items()},
+    "DCCA, stacking": fit_stacking,
+    "Stacking alone": fit_stacking_without_dcca,
+    "Kernel, as auto has it": partial(distilled_space, classifier=kernel_classifier),
 }
 
 if __name__ == "__main__":
     data = parser(__doc__).parse_args().data / "wikipedia"
-    fit, test = (ready(read_dataset(data / f"{name}.npz"), 0).examples for name in ("train", "test"))
+    fit, test = (from_ready_features(read_dataset(data / f"{name}.npz"), 0).examples for name in ("train", "test"))
     row("", "image to text", "text to image", "mean", "mean at 50", "accuracy on images", "on texts")
     for name, method in METHODS.items():
         space = method(fit, 0)
-        to_image, to_text = map(retrieval, by_task(outcomes(space, test)).values())
+        to_image, to_text = map(retrieval, by_task(query_results(space, test)).values())
         shares = [
             to_text["map"],
             to_image["map"],
             *((to_text[each] + to_image[each]) / 2 for each in ("map", "map@50")),
         ]
-        if (concepts := space.concepts) and concepts.names == test.names:
+        concepts = space.concepts
+        if concepts and concepts.names == test.label_names:
             guesses = (concepts.image(test.images), concepts.text(test.texts))
             shares += [(each.argmax(1) == test.labels.argmax(1)).mean() for each in guesses]
         row(name, *(f"{100 * share:.1f}" for share in shares))

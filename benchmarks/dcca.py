@@ -21,6 +21,8 @@ WIDTHS = (256, 512, 128)
 
 
 class Sigmoid(nn.Module):
+    """Our activation, as a layer for cca-zoo's networks."""
+
     def forward(self, x):
         return dcca.NonSaturatingSigmoid.apply(x)
 
@@ -35,6 +37,7 @@ def ours(fit, held, checks):
 
 
 def theirs(fit, held, epochs):
+    """The same two figures for cca-zoo, after each epoch."""
     first, second, last = WIDTHS
     networks = [
         nn.Sequential(
@@ -54,7 +57,7 @@ def theirs(fit, held, epochs):
             found.append((spent, dcca.held_out_correlation(image, text, fit, held)))
 
     pairs = torch.utils.data.DataLoader(
-        MultiviewDataset([fit.images[fit.owners], fit.texts]), 1024, True, drop_last=True
+        MultiviewDataset([fit.images[fit.image_of_text], fit.texts]), 1024, True, drop_last=True
     )
     quiet = dict.fromkeys(("logger", "enable_progress_bar", "enable_checkpointing", "enable_model_summary"), False)
     lightning.Trainer(max_epochs=epochs, callbacks=[Watch()], **quiet).fit(DCCA(last, networks), pairs)
@@ -63,9 +66,11 @@ def theirs(fit, held, epochs):
 
 if __name__ == "__main__":
     data = read_dataset(parser(__doc__).parse_args().data / "flickr8k/train.csv")
-    prepared = preparing.embedded(data, choosing.image_encoder("resnet50", "int8"), "word2vec", 0, 0)
+    prepared = preparing.from_images(
+        data, choosing.image_encoder("resnet50", "int8"), "word2vec", fine_tune_epochs=0, seed=0
+    )
     ((fit, held),) = folds_of(prepared.examples, prepared.held_out)
-    scaling = Space(dcca.inputs(fit.images), dcca.inputs(fit.texts))
+    scaling = Space(dcca.input_scaling(fit.images), dcca.input_scaling(fit.texts))
     fit, held = fit.through(scaling), held.through(scaling)
     torch.manual_seed(0)
     peer, own = np.array(theirs(fit, held, 30)), np.array(list(ours(fit, held, 30)))

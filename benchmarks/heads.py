@@ -26,8 +26,10 @@ def search(data, model=None):
 
 
 def eurosat(data, scratch):
+    """Training on labels: its gain and its time, its harm to other searches, and its gain from ten images a label."""
     tiles, model = read_dataset(data / "eurosat/train"), scratch / "eurosat"
-    image_features(tiles, encoder := load_model().encoder)
+    encoder = load_model().encoder
+    image_features(tiles, encoder)  # fills the cache, so that training is timed without embedding
     embedding = stopwatch(encoder.embed_images, tiles.images[:100])[0] * len(tiles.images) / 100
     run = timed(*CROSSLENS, "train", data / "eurosat/train", "--out", model)
     row("EuroSAT, MAP before and after", *(search(data / "eurosat/dev", each)[0]["map"] for each in (None, model)))
@@ -47,25 +49,30 @@ def eurosat(data, scratch):
 
 
 def flickr(data, scratch):
+    """The gain from training on captions."""
     seconds, report = stopwatch(train, data / "flickr8k/train.csv", scratch / "flickr")
     row("Flickr8k, untrained", *search(data / "flickr8k/dev.csv"))
     row(f"  auto kept {report['kept']} in {seconds:.0f} s", *search(data / "flickr8k/dev.csv", scratch / "flickr"))
 
 
 def wikipedia(data, scratch):
+    """Training on ready features."""
     report = train(data / "wikipedia/train.npz", scratch / "wikipedia")
     row(f"Wikipedia, auto kept {report['kept']}", *search(data / "wikipedia/test.npz", scratch / "wikipedia"))
 
 
 def papers(data, scratch):
+    """The papers' encoders under each correlation recipe, measured by `evaluate` and through an index."""
     dev, photos = data / "flickr8k/dev.csv", scratch / "photos"
     photos.mkdir()
-    for image in (sample := read_dataset(dev).subset(list(range(50)))).images:
+    sample = read_dataset(dev).subset(list(range(50)))
+    for image in sample.images:
         shutil.copy(image, photos)
     for recipe in ("cca", "dcca", "cmscr"):
         options = {"recipe": recipe, "image_encoder": "resnet50", "text_encoder": "word2vec"}
         seconds = stopwatch(train, data / "flickr8k/train.csv", scratch / recipe, **options)[0]
-        (index := Index(scratch / f"{recipe}.index", scratch / recipe)).add(photos)
+        index = Index(scratch / f"{recipe}.index", scratch / recipe)
+        index.add(photos)
         firsts = [Path(index.search(captions[0], 1)[0].path).name for captions in sample.captions]
         right = sum(first == Path(image).name for first, image in zip(firsts, sample.images, strict=True))
         row(
@@ -87,7 +94,8 @@ def knn(data, scratch, count=30_000):
     truths = [exact(model.vectors("image", features).astype(np.float16), each) for each in queries]
     for kind in ("embedded", "elasticsearch-9", "opensearch"):
         with nullcontext() if kind == "embedded" else Server(kind) as server:
-            filled(index := Index(f"{server.url}/heads" if server else scratch / "knn.index", model), features)
+            index = Index(f"{server.url}/heads" if server else scratch / "knn.index", model)
+            filled(index, features)
 
             def nearest(vector, store=index.store):
                 return [

@@ -42,7 +42,7 @@ def hybrid(dev, scratch):
 
 
 def tiles(data, precision, scratch):
-    """Trained and measured on every other tile."""
+    """Search on EuroSAT after training at one precision. Every other tile is used, to halve the time."""
     for split in ("train", "dev"):
         rows = [
             f"{file.resolve()},{file.parent.name}" for file in sorted((data / "eurosat" / split).rglob("*.jpg"))[::2]

@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.exporter.test_heads import paired
+from tests.exporter.paired_features import paired
 from tests.installs import ROOT, Install
 from tests.model.test_real_files import dng
 
@@ -79,7 +79,7 @@ def test_train_learns_labels_and_finds_topics(install, shapes, tiny_checkpoint, 
 
 def test_deep_exports_a_cnn_and_trains_dcca(install, tmp_path):
     crosslens, examples = install("deep"), paired(100)
-    np.savez(data := tmp_path / "pairs.npz", image=examples.images[examples.owners], text=examples.texts)
+    np.savez(data := tmp_path / "pairs.npz", image=examples.images[examples.image_of_text], text=examples.texts)
     assert "dcca" in crosslens("train", data, "--recipe", "dcca", "--out", tmp_path / "model").lower()
     assert "image.fp32.onnx" in crosslens(
         "export", tmp_path / "cnn", "--image-encoder", "resnet18", CROSSLENS_CACHE=tmp_path

@@ -24,7 +24,7 @@ PROGRAM = """
 import resource, sys
 from crosslens.cli import main
 if sys.argv[2] == "train":
-    import crosslens.exporter.recipe
+    import crosslens.exporter.fitting
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv.pop(1)),) * 2)
 print(flush=True)
 main()

@@ -1,4 +1,4 @@
-"""From a data set to the examples that heads learn from."""
+"""Turns a data set into the examples that a head learns from, by running the encoders over it."""
 
 from dataclasses import dataclass
 
@@ -13,68 +13,104 @@ from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.selection import held_out_masks
 from crosslens.exporter.loading import DEFAULT_MODEL, PathLike
 from crosslens.exporter.taggers.vocabulary import built_in
+from crosslens.exporter.taggers.zero_shot import everyday_texts
 from crosslens.model.encoder import Encoder, TextEncoder
 from crosslens.model.families import family_of
 from crosslens.model.manifest import READY_FEATURES
 
+_COMMON_SUBJECTS = 150
+
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedData:
+    """A data set as features, with the encoders that made them and the images to hold out."""
+
     dataset: Dataset  # less the images that can't be read
     examples: Examples
-    held_out: list[Array]  # a mask for each fold
-    ids: tuple[EncoderId, EncoderId]  # of the image and the text encoder
-    encoder: Encoder | None = None  # ready features have neither
+    held_out: list[Array]  # for each fold, a mask over the images
+    image_encoder_id: EncoderId
+    text_encoder_id: EncoderId
+    image_encoder: Encoder | None = None  # ready features have neither encoder
     text_encoder: TextEncoder | None = None
 
 
-def label_matrix(dataset: Dataset) -> tuple[list[str], Array]:
-    column = {name: number for number, name in enumerate(sorted({name for own in dataset.labels for name in own}))}
-    matrix = np.zeros((len(dataset.images), len(column)), bool)
-    for row, own in zip(matrix, dataset.labels, strict=True):
-        row[[column[name] for name in own]] = True
-    return list(column), matrix
-
-
-def ready(dataset: Dataset, seed: int) -> Prepared:
-    images, texts, (names, labels) = dataset.image_features, dataset.text_features, label_matrix(dataset)
+def from_ready_features(dataset: Dataset, seed: int) -> PreparedData:
+    """Prepare an .npz, whose rows are the features of an image and of its one text."""
+    images, texts = dataset.image_features, dataset.text_features
     assert images is not None and texts is not None
-    image, text = (EncoderId(READY_FEATURES, None, f"{side.shape[1]:064x}", side.shape[1]) for side in (images, texts))
-    examples = Examples(images, texts, np.arange(len(texts)), labels, names)
-    return Prepared(dataset, examples, held_out_masks(labels, seed), (image, text))
+    label_names, labels = _label_matrix(dataset)
+    examples = Examples(images, texts, np.arange(len(texts)), labels, label_names)
+    return PreparedData(dataset, examples, held_out_masks(labels, seed), _stand_in_id(images), _stand_in_id(texts))
 
 
-def embedded(
-    dataset: Dataset, encoder: Encoder, text: PathLike | None, epochs: int, seed: int, use_captions: bool = True
-) -> Prepared:
-    """An encoder that learns, by fine-tuning or from the captions, sees no held-out image."""
-    learns = bool(text and choosing.learned_kind(text))
-    if text and not learns:  # what is wrong with it shows before the long work
-        choosing.text_encoder(text, [], encoder.precision, seed)
-    dataset, features = image_features(dataset, encoder)
-    names, labels = label_matrix(dataset)
-    masks = held_out_masks(labels, seed, only_one=bool(epochs) or learns)
-    fit = np.flatnonzero(~masks[0]).tolist() if masks else list(range(len(features)))
-    if epochs:
-        encoder = choosing.fine_tuned(encoder, dataset.subset(fit).images, features[fit], labels[fit], epochs, seed)
-        features = image_features(dataset, encoder)[1]
-    reader: TextEncoder = encoder
-    if text or not encoder.reads_text:
-        seen = [caption for own in dataset.subset(fit).captions for caption in own]
-        reader = choosing.text_encoder(text or DEFAULT_MODEL, [*seen, *names], encoder.precision, seed)
-    captions = dataset.captions if use_captions else []
-    words = built_in()
-    commonest = np.argsort(words.priors or [], kind="stable")[::-1][:150]
+def from_images(
+    dataset: Dataset,
+    image_encoder: Encoder,
+    text_encoder_name: PathLike | None,
+    fine_tune_epochs: int,
+    seed: int,
+    embed_captions: bool = True,
+) -> PreparedData:
+    """Prepare image files and their texts, first training whichever encoder is to learn from them.
+
+    An encoder that learns, by fine-tuning or from the captions, sees no held-out image. So there is only one fold then.
+    """
+    precision = image_encoder.precision
+    text_encoder_learns = bool(text_encoder_name and choosing.learned_kind(text_encoder_name))
+    if text_encoder_name and not text_encoder_learns:  # open it now, so that a fault shows before the long work
+        choosing.text_encoder(text_encoder_name, [], precision, seed)
+
+    dataset, features = image_features(dataset, image_encoder)
+    label_names, labels = _label_matrix(dataset)
+    held_out = held_out_masks(labels, seed, only_one=bool(fine_tune_epochs) or text_encoder_learns)
+    seen_rows = np.flatnonzero(~held_out[0]).tolist() if held_out else list(range(len(features)))
+    seen = dataset.subset(seen_rows)
+
+    if fine_tune_epochs:
+        image_encoder = choosing.fine_tuned(
+            image_encoder, seen.images, features[seen_rows], labels[seen_rows], fine_tune_epochs, seed
+        )
+        _, features = image_features(dataset, image_encoder)
+    text_encoder: TextEncoder = image_encoder
+    if text_encoder_name or not image_encoder.reads_text:
+        seen_texts = [caption for captions in seen.captions for caption in captions] + label_names
+        name = text_encoder_name or DEFAULT_MODEL
+        text_encoder = choosing.text_encoder(name, seen_texts, image_encoder.precision, seed)
+
+    captions_by_image = dataset.captions if embed_captions else []
     examples = Examples(
-        features,
-        text_vectors([caption for own in captions for caption in own], reader),
-        np.array([image for image, own in enumerate(captions) for _ in own], int),
-        labels,
-        names,
-        text_vectors(names, reader),
-        text_vectors(words.texts[::14], reader).mean(0),
-        is_shared=reader.id == encoder.id,
-        subjects=text_vectors([words.texts[n] for n in commonest], reader) if names else None,
-        family=family_of(reader.id),
+        images=features,
+        texts=text_vectors([caption for captions in captions_by_image for caption in captions], text_encoder),
+        image_of_text=np.array([image for image, captions in enumerate(captions_by_image) for _ in captions], int),
+        labels=labels,
+        label_names=label_names,
+        label_vectors=text_vectors(label_names, text_encoder),
+        mean_text=text_vectors(everyday_texts(), text_encoder).mean(0),
+        shares_space=text_encoder.id == image_encoder.id,
+        common_subjects=text_vectors(_common_subjects(), text_encoder) if label_names else None,
+        family=family_of(text_encoder.id),
     )
-    return Prepared(dataset, examples, masks, (encoder.id, reader.id), encoder, reader)
+    return PreparedData(dataset, examples, held_out, image_encoder.id, text_encoder.id, image_encoder, text_encoder)
+
+
+def _label_matrix(dataset: Dataset) -> tuple[list[str], Array]:
+    """The labels' names, and which image has which, as (images, labels) bool."""
+    names = dataset.label_names()
+    column_of = {name: number for number, name in enumerate(names)}
+    matrix = np.zeros((len(dataset.images), len(names)), bool)
+    for row, labels in zip(matrix, dataset.labels, strict=True):
+        row[[column_of[name] for name in labels]] = True
+    return names, matrix
+
+
+def _stand_in_id(features: Array) -> EncoderId:
+    """An id for the unknown encoder of ready features. Their width takes the place of a hash."""
+    width = features.shape[1]
+    return EncoderId(READY_FEATURES, None, f"{width:064x}", width)
+
+
+def _common_subjects() -> list[str]:
+    """The things that photos most often show, by the priors of the built-in vocabulary."""
+    vocabulary = built_in()
+    commonest = np.argsort(vocabulary.priors or [], kind="stable")[::-1][:_COMMON_SUBJECTS]
+    return [vocabulary.texts[number] for number in commonest]

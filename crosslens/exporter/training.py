@@ -1,4 +1,4 @@
-"""`train`: checks what it is given, and leaves the work to `recipe`."""
+"""`train`: checks all that can be checked at once, then has the data prepared and the model fitted and written."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -11,8 +11,6 @@ from crosslens.exporter.loading import PathLike
 from crosslens.media.tables import read_text
 from crosslens.model.model import Model
 from crosslens.model.tower import Precision
-
-RECIPES = ("auto", "artm", "cmscr", "stacking", "cca", "dcca")
 
 
 def train(
@@ -36,33 +34,45 @@ def train(
     fine_tune: epochs for a timm `image_encoder`. strengths: `sparse_phi`, `sparse_theta` and `decorrelate`.
     """
     with needs_extra("train"):
-        from crosslens.exporter import preparing
-        from crosslens.exporter.heads.methods import check_data
-        from crosslens.exporter.recipe import Recipe
+        from crosslens.exporter import fitting, preparing
+        from crosslens.exporter.recipes import RECIPES
         from crosslens.exporter.taggers.artm import Regularisers
 
-    if recipe not in RECIPES or tagger not in ("learned", "nearest"):
-        raise InputError(f"Choose a recipe among {', '.join(RECIPES)}, and the tagger learned or nearest.")
+    if recipe not in RECIPES:
+        raise InputError(f"There is no recipe {recipe!r}. Choose among {', '.join(RECIPES)}.")
+    if tagger not in ("learned", "nearest"):
+        raise InputError(f"There is no tagger {tagger!r}. Choose learned or nearest.")
     if model and image_encoder:
         raise InputError("--model and --image-encoder both name the image encoder. Give one.")
-    stopped = read_text(Path(stop_words)).lower().replace(",", " ").split() if stop_words else []
-    folder, dataset = output_folders.writable(out), read_dataset(data)
-    plan = Recipe(recipe, folder.name, topics, tagger, Regularisers(**strengths), stopped, seed)
-    is_ready, labels = dataset.image_features is not None, len({name for own in dataset.labels for name in own})
-    if is_ready and (recipe == "artm" or model or image_encoder or text_encoder or fine_tune):
-        raise InputError(f"{dataset.name} holds only features, and artm and encoders need the images. Give those.")
-    if plan.learns_words(dataset):
-        plan.check_words(dataset)
-    has_texts = is_ready or any(dataset.captions)
-    if recipe != "artm" and (has_texts or not plan.learns_words(dataset)):
-        check_data(recipe, len(dataset.images), labels, has_texts, not (is_ready or image_encoder or text_encoder))
-    if recipe in ("cmscr", "dcca") or (recipe == "stacking" and has_texts):
-        from crosslens.exporter.heads import dcca  # noqa: F401  (a missing extra shows before the long work)
+    more_stop_words = read_text(Path(stop_words)).lower().replace(",", " ").split() if stop_words else []
+    folder = output_folders.writable(out)
+    dataset = read_dataset(data)
+    options = fitting.TrainingOptions(
+        RECIPES[recipe], folder.name, topics, tagger, Regularisers(**strengths), more_stop_words, seed
+    )
+    is_ready_features = dataset.image_features is not None
+    if is_ready_features and (model or image_encoder or text_encoder or fine_tune):
+        raise InputError(
+            f"{dataset.name} holds only features, so no encoder is used. Give the images, or leave out --model, "
+            "--image-encoder, --text-encoder and --fine-tune."
+        )
+    fitting.check(dataset, options, shares_space=not (is_ready_features or image_encoder or text_encoder))
 
-    if is_ready:
-        return plan.run(preparing.ready(dataset, seed), folder)
-    encoder = model.encoder if isinstance(model, Model) else choosing.image_encoder(image_encoder or model, precision)
-    if fine_tune and (encoder.reads_text or labels < 2):
-        raise InputError("Fine-tuning needs labels and a timm network. Add --image-encoder resnet50, or leave it out.")
-    use_captions = recipe != "artm" or bool(text_encoder) or not encoder.reads_text
-    return plan.run(preparing.embedded(dataset, encoder, text_encoder, fine_tune, seed, use_captions), folder)
+    if is_ready_features:
+        prepared = preparing.from_ready_features(dataset, seed)
+    else:
+        if isinstance(model, Model):
+            encoder = model.encoder
+        else:
+            encoder = choosing.image_encoder(image_encoder or model, precision)
+        if fine_tune and (encoder.reads_text or len(dataset.label_names()) < 2):
+            raise InputError(
+                "Fine-tuning needs labels and a timm network. Add --image-encoder resnet50, or leave out --fine-tune."
+            )
+        # A topic model reads the captions' words. Their vectors serve a head, which two encoders always need.
+        embed_captions = not options.recipe.fits_only_topics or bool(text_encoder) or not encoder.reads_text
+        prepared = preparing.from_images(dataset, encoder, text_encoder, fine_tune, seed, embed_captions)
+
+    fitted = fitting.fit(prepared, options)
+    output_folders.write(folder, lambda scratch: fitting.write(fitted, prepared, options, scratch))
+    return fitted.report

@@ -27,9 +27,13 @@ def _gpu(monkeypatch):
 def sizes(monkeypatch):
     """The sizes of the batches that were run. Each takes a moment, so that inputs queue up behind it."""
     seen, run = [], gpu_batches.BatchingRunner._run
-    monkeypatch.setattr(
-        gpu_batches.BatchingRunner, "_run", lambda *a: seen.append(len(a[1])) or time.sleep(0.1) or run(*a)
-    )
+
+    def run_slowly(runner, tensors):
+        seen.append(len(tensors))
+        time.sleep(0.1)
+        return run(runner, tensors)
+
+    monkeypatch.setattr(gpu_batches.BatchingRunner, "_run", run_slowly)
     return seen
 
 
@@ -68,5 +72,6 @@ def test_fp16_that_is_wrong_gives_way_to_fp32(tiny, tmp_path, caplog):
 
 def test_both_devices_write_one_index(shapes, model, tmp_path, sizes):
     assert Index(tmp_path, device="auto").add(shapes / "red").added == sum(sizes) - 1 == 3  # and the probe
-    assert (index := Index(tmp_path, device="cpu")).add(shapes).added == 9
+    index = Index(tmp_path, device="cpu")
+    assert index.add(shapes).added == 9
     assert [f"/{colour}/" in index.search(f"a {colour} circle", 1)[0].path for colour in ("red", "blue")] == [True] * 2

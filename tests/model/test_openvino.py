@@ -27,7 +27,8 @@ def embedded(monkeypatch):
 
 
 def test_both_runtimes_are_close_to_fp32(model, embedded):
-    ImageDraw.Draw(page := Image.new("RGB", (600, 400), "white")).text((9, 9), "Total: 12.50\n" * 9, "black")
+    page = Image.new("RGB", (600, 400), "white")
+    ImageDraw.Draw(page).text((9, 9), "Total: 12.50\n" * 9, "black")
     images = [*IMAGES, page, Image.new("RGB", (9, 9), "black")]
     exact = load_model(precision="fp32").embed_images(images)
     with_it, without = (embedded(None, choice, images) for choice in (True, False))
@@ -74,7 +75,8 @@ assert "openvino" in sys.modules and not [name for name in sys.modules if "telem
 if sys.argv[2] == "dropped":
     model = load_model(sys.argv[1])
     gc.collect()
-if not (child := os.fork()):
+child = os.fork()
+if not child:
     signal.alarm(60)
     sys.exit(int(model.embed_images(images)[0] @ before < 0.95))
 assert os.waitpid(child, 0)[1] == 0

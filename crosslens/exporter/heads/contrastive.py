@@ -17,9 +17,9 @@ from crosslens.base.arrays import Array, unit
 from crosslens.base.progress import progress
 from crosslens.exporter.graph import Graph
 from crosslens.exporter.heads.examples import Examples
-from crosslens.exporter.heads.joining import SHARE, gated, join, padded
+from crosslens.exporter.heads.joining import TRAINED_SHARE, gated, join, padded_to_unit
 from crosslens.exporter.heads.labels import caption_familiarity
-from crosslens.exporter.heads.stage import SAME, UNIT, Space, Stage, combined, linear, operator
+from crosslens.exporter.heads.stage import IDENTITY, UNIT, Space, Stage, combined, linear, operator
 
 # Chosen on Flickr8k's training split.
 _RATE = 0.15
@@ -40,7 +40,7 @@ def contrastive(examples: Examples, seed: int) -> Space:
     correction = linear(weights, -mean @ weights)
     correction.checked("contrastive map", lambda t: (t - mean) @ weights, examples.texts)
     is_familiar = caption_familiarity(examples)
-    adapted = Space(UNIT, combined("Add", SAME, gated(correction, is_familiar)).then(UNIT))
+    adapted = Space(UNIT, combined("Add", IDENTITY, gated(correction, is_familiar)).then(UNIT))
 
     images = random.permutation(examples.images)[: _BANK // 2]
     bank = adapted.text(random.permutation(examples.texts)[:_BANK])
@@ -49,8 +49,8 @@ def contrastive(examples: Examples, seed: int) -> Space:
     low, median = np.percentile(hubness(images[:2000]), [1, 50])
     reach = levels.hub_reach
     bonus = hubness.then(operator("Max", low)).then(linear(np.array([[-1 / reach]]), median / reach))
-    hubs = Space(bonus.then(padded(0)), is_familiar.then(operator("Pad", [0, 0, 0, 2])))
-    return join(adapted, hubs, reach * (1 - SHARE**2) ** 0.5 / SHARE)
+    hubs = Space(bonus.then(padded_to_unit(0)), is_familiar.then(operator("Pad", [0, 0, 0, 2])))
+    return join(adapted, hubs, reach * (1 - TRAINED_SHARE**2) ** 0.5 / TRAINED_SHARE)
 
 
 def _hubness(bank: Array, images: Array, betas: tuple[float, float]) -> Stage:
@@ -85,9 +85,9 @@ def _fit_correction(examples: Examples, random: np.random.Generator) -> Array:
     weights, velocity, average = np.zeros((3, t.shape[1], x.shape[1]), np.float32)
     steps = min(_PASSES * math.ceil(len(x) / _BATCH), _MOST_STEPS)
     for step in progress(range(1, steps + 1), "Learning captions", "steps"):
-        captions = _one_caption_an_image(examples.owners, random)
+        captions = _one_caption_an_image(examples.image_of_text, random)
         # Each query has to find its own image, on the diagonal, among twice as many images as there are queries.
-        queries, candidates = t[captions[:_BATCH]], examples.owners[captions[: 2 * _BATCH]]
+        queries, candidates = t[captions[:_BATCH]], examples.image_of_text[captions[: 2 * _BATCH]]
         scores = levels.sharpness * ((queries + (queries - centre) @ weights) @ x[candidates].T - hubs[candidates])
         error = softmax(scores, 1) - np.eye(*scores.shape, dtype=np.float32)
         gradient = (queries - centre).T @ (error @ x[candidates]) * (levels.sharpness / _BATCH)

@@ -35,7 +35,7 @@ def rank_svm(x: Array, theta: Array, seed: int) -> Array:
 
 
 def topics_of(examples: Examples, count: int | None, seed: int) -> tuple[Array, list[str]]:
-    """θ as (images, topics), and the topics' names. Ready text features are read as counts."""
+    """Fit LDA. Returns θ as (images, topics), and the topics' names. Ready text features are read as word counts."""
     if examples.corpus:
         counts, words = examples.corpus.counts, examples.corpus.words
     else:
@@ -49,16 +49,20 @@ def topics_of(examples: Examples, count: int | None, seed: int) -> tuple[Array, 
 
 
 def concept_space(examples: Examples, count: int | None, seed: int) -> Space:
-    """Scores are unbounded, so each concept is standardised. Vectors are centred, which makes the cosine equation 8."""
+    """A space with a dimension for each of `count` LDA topics, which holds that topic's RankSVM score.
+
+    The scores are unbounded, so each is standardised. Vectors are centred, which makes their cosine equation 8.
+    """
     theta, names = topics_of(examples, count, seed)
 
     def scores(x: Array, theta: Array) -> Stage:
-        z = (scaling := standardised(x))(x)
+        scaling = standardised(x)
+        z = scaling(x)
         weights = rank_svm(z, theta, seed)
         ranking = linear(weights).checked("RankSVM", lambda rows: rows @ weights, z)
         return scaling.then(ranking).then(standardised(z @ weights))
 
-    image, text = scores(examples.images, theta), scores(examples.texts, theta[examples.owners])
-    shown = operator("Sub", 1.5).then(operator("Mul", 2.0)).then(operator("Sigmoid"))
-    concepts = Concepts(names, image.then(shown), text.then(shown))
+    image, text = scores(examples.images, theta), scores(examples.texts, theta[examples.image_of_text])
+    as_weights = operator("Sub", 1.5).then(operator("Mul", 2.0)).then(operator("Sigmoid"))
+    concepts = Concepts(names, image.then(as_weights), text.then(as_weights))
     return Space(image.then(_CENTRED).then(UNIT), text.then(_CENTRED).then(UNIT), concepts)

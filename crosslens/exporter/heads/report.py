@@ -27,28 +27,29 @@ svg { border: 1px solid #8886; overflow: visible } polyline { fill: none; stroke
 
 
 def summary(selection: Selection, examples: Examples, folds: list[Fold]) -> dict[str, Any]:
-    sides = _sides(selection)
-    tried = [trial for trial in (selection.untrained, *selection.trials) if trial and trial.outcomes]
-    return {
+    """The measures of a selection, as they go into the report that `train` returns."""
+    tried = [trial for trial in (selection.untrained, *selection.trials) if trial and trial.results]
+    report: dict[str, Any] = {
         "kept": selection.kept.name,
         "held_out": sum(len(held.images) for _, held in folds),
         "methods": {trial.name: trial.score for trial in tried},
-        **{side: {task: retrieval(each) for task, each in by_task(t.outcomes).items()} for side, t in sides.items()},
-        "labels": {
-            name: {"images": int(count)}
-            | {side: retrieval(found)["map"] for side, trial in sides.items() if (found := _about(trial, name))}
-            for name, count in zip(examples.names, examples.labels.sum(0), strict=True)
-        },
-        "accuracy": _accuracy(selection.kept, examples, folds),
     }
+    for when, trial in _before_and_after(selection).items():
+        report[when] = {task: retrieval(places) for task, places in by_task(trial.results).items()}
+    report["labels"] = {}
+    for name, count in zip(examples.label_names, examples.labels.sum(0), strict=True):
+        maps = {when: retrieval(places)["map"] for when, places in _places_about(selection, name).items()}
+        report["labels"][name] = {"images": int(count), **maps}
+    report["accuracy"] = _accuracy(selection.kept, examples, folds)
+    return report
 
 
 def tables(report: dict[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
-    """By heading, row and column."""
-    sides = [(side, report.get(side, {})) for side in ("before", "after")]
+    """A report as tables to show: each cell by its table's heading, its row and its column."""
+    searches = {f"{task}, {when}": row for when in ("before", "after") for task, row in report.get(when, {}).items()}
     found = {
         "method": {name: {"map": score} for name, score in report.get("methods", {}).items()},
-        "search": {f"{task}, {side}": row for side, tasks in sides for task, row in tasks.items()},
+        "search": searches,
         "label (MAP)": report.get("labels", {}),
         "classifier": {name: {"accuracy": share} for name, share in report.get("accuracy", {}).items()},
         "topic model": {name: report[name] for name in ("artm", "plsa") if name in report},
@@ -57,6 +58,7 @@ def tables(report: dict[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
 
 
 def page(name: str, report: dict[str, Any], selection: Selection | None) -> str:
+    """A report as one HTML page that needs no other file, with the selection's curves if there is one."""
     parts = [f"<h1>{escape(name)}</h1><p>Trained on {report['images']} images."]
     if selection:
         parts.append(
@@ -67,7 +69,7 @@ def page(name: str, report: dict[str, Any], selection: Selection | None) -> str:
         columns = list(dict.fromkeys(column for row in rows.values() for column in row))
         lines = [_row("th", [heading, *columns]), *(_row("td", [n, *map(r.get, columns)]) for n, r in rows.items())]
         parts.append(f"<p></p><table>{''.join(lines)}</table>")
-    if selection and selection.kept.outcomes:
+    if selection and selection.kept.results:
         parts.append("<h2>Curves: <span class=before>before</span> and <span class=after>after</span></h2>")
         parts += _figures(selection, list(report["labels"]))
     return (
@@ -76,19 +78,26 @@ def page(name: str, report: dict[str, Any], selection: Selection | None) -> str:
     )
 
 
-def _sides(selection: Selection) -> dict[str, Trial]:
+def _before_and_after(selection: Selection) -> dict[str, Trial]:
+    """The untrained trial as "before", if there is one, and the kept trial as "after"."""
     return ({"before": selection.untrained} if selection.untrained else {}) | {"after": selection.kept}
 
 
-def _about(trial: Trial, label: str | None) -> list[Array]:
-    return [outcome.places for outcome in trial.outcomes if outcome.label == label]
+def _places_about(selection: Selection, label: str | None) -> dict[str, list[Array]]:
+    """Before and after training, the places for each query about a label, or about none. Empty lists are left out."""
+    found = {}
+    for when, trial in _before_and_after(selection).items():
+        places = [result.places for result in trial.results if result.label == label]
+        if places:
+            found[when] = places
+    return found
 
 
 def _accuracy(kept: Trial, examples: Examples, folds: list[Fold]) -> dict[str, float]:
     """How often an image's likeliest label is one of its own, beside two plain classifiers on the same features."""
     right: dict[str, list[Array]] = {}
     for space, (fit, held) in zip(kept.spaces, folds, strict=True):
-        if space.concepts and space.concepts.names == examples.names and held.labels.any():
+        if space.concepts and space.concepts.names == examples.label_names and held.labels.any():
             neighbours = KNeighborsClassifier(min(10, len(fit.images)), weights="distance")
             guesses = {
                 kept.name: space.concepts.image(held.images).argmax(1),
@@ -106,16 +115,15 @@ def _row(tag: str, cells: list[Any]) -> str:
 
 
 def _figures(selection: Selection, labels: list[str]) -> list[str]:
+    """A figure for the captions and one for each label, each with a curve before and after training."""
     figures = []
     for label in [None, *labels[:_MOST_CURVES]]:
-        curve = _recall_by_depth if label is None else _precision_by_recall
-        curves = {side: curve(found) for side, trial in _sides(selection).items() if (found := _about(trial, label))}
-        lines = "".join(f"<polyline class={side} points='{_points(y)}'/>" for side, y in curves.items())
-        title = (
-            "<b>Captions</b><br>recall by depth, 1 to 20"
-            if label is None
-            else f"<b>{escape(label)}</b><br>precision by recall"
-        )
+        if label is None:
+            curve, title = _recall_by_depth, "<b>Captions</b><br>recall by depth, 1 to 20"
+        else:
+            curve, title = _precision_by_recall, f"<b>{escape(label)}</b><br>precision by recall"
+        curves = {when: curve(places) for when, places in _places_about(selection, label).items()}
+        lines = "".join(f"<polyline class={when} points='{_points(y)}'/>" for when, y in curves.items())
         if curves:
             figures.append(f"<figure><svg viewBox='0 0 100 100' role=img>{lines}</svg><figcaption>{title}</figure>")
     return figures
@@ -128,11 +136,12 @@ def _points(heights: Array) -> str:
 
 
 def _precision_by_recall(found: list[Array]) -> Array:
-    """Interpolated: the best precision at that recall or beyond, averaged over the queries."""
+    """At 51 levels of recall, the best precision at that recall or beyond, averaged over the queries."""
     recalls = np.linspace(0, 1, 51)
     best = [np.maximum.accumulate((np.arange(1, len(places) + 1) / places)[::-1])[::-1] for places in found]
     return np.mean([each[np.maximum(np.ceil(recalls * len(each) - 1e-9).astype(int) - 1, 0)] for each in best], 0)
 
 
 def _recall_by_depth(found: list[Array]) -> Array:
+    """For each depth from 1 to 20, the share of the queries with a right result that early."""
     return np.mean([places[0] <= np.arange(1, 21) for places in found], 0)

@@ -18,7 +18,7 @@ from crosslens.base.progress import progress
 from crosslens.errors import InputError
 from crosslens.exporter.heads.classifiers import Classifier, kernel_inputs, logistic
 from crosslens.exporter.heads.examples import fold_numbers, split
-from crosslens.exporter.heads.stage import SAME, Stage, linear, operator, side_by_side
+from crosslens.exporter.heads.stage import IDENTITY, Stage, linear, operator, side_by_side
 from crosslens.exporter.kernel import add_kernel, as_landmarks, kernel
 
 Split = tuple[Array, Array]  # the rows that the learners fit, and those that they then predict
@@ -28,12 +28,16 @@ _MOST_ROWS = 5000  # for the SVM and GBDT, whose time grows fastest
 
 
 def svm(x: Array, labels: Array, seed: int) -> Stage:
-    """RBF kernel, each label against the rest."""
+    """An SVM with an RBF kernel for each label against the rest. It gives decision values, not probabilities."""
     rows = np.random.default_rng(seed).permutation(len(x))[:_MOST_ROWS]
     scaling = kernel_inputs(x)
     z, labels = as_landmarks(scaling(x[rows])), labels[rows]
-    gram, duals, bias = kernel(z, z).astype(np.float64), np.zeros(labels.shape), np.where(labels[0], 1.0, -1.0)
-    fits = {c: SVC(C=3, kernel="precomputed").fit(gram, y) for c, y in enumerate(labels.T) if 0 < y.sum() < len(y)}
+    gram = kernel(z, z).astype(np.float64)
+    duals = np.zeros(labels.shape)
+    bias = np.where(labels[0], 1.0, -1.0)  # stays so for a label that all rows have, or none
+    fits = {
+        column: SVC(C=3, kernel="precomputed").fit(gram, y) for column, y in enumerate(labels.T) if 0 < y.sum() < len(y)
+    }
     for column, fit in fits.items():
         duals[fit.support_, column], bias[column] = fit.dual_coef_[0], fit.intercept_[0]
     used = duals.any(1)
@@ -45,10 +49,13 @@ def svm(x: Array, labels: Array, seed: int) -> Stage:
 
 
 def _trees(name: str, make: Callable[[int], Any], most_rows: int | None = None) -> Classifier:
-    """An image with several labels is a row for each. Wide features are cut to their principal components."""
+    """A learner that fits the ensemble of trees which `make` returns for a seed, and gives log probabilities.
+
+    An image with several labels is a row for each. Wide features are cut to their principal components.
+    """
 
     def fit(x: Array, labels: Array, seed: int) -> Stage:
-        reduction = SAME
+        reduction = IDENTITY
         if x.shape[1] > 4 * _TREE_FEATURES:
             pca = PCA(min(_TREE_FEATURES, len(x)), random_state=seed).fit(x)
             reduction = linear(pca.components_.T, -pca.mean_ @ pca.components_.T)
@@ -94,8 +101,9 @@ LEARNERS: Mapping[str, Classifier] = {
 def stack(
     x: Array, labels: Array, splits: Sequence[Split], seed: int, learners: Mapping[str, Classifier] = LEARNERS
 ) -> Stage:
-    """The calibrations and the meta-learner see only predictions for rows that the learners didn't fit.
+    """Fit the learners, a calibration for each, and the meta-learner that combines them into label probabilities.
 
+    The calibrations and the meta-learner see only predictions for rows that the learners didn't fit.
     With one split, its learners are the final ones, as in the paper. With several, they are fitted again to all rows.
     """
     held = np.concatenate([rows for _, rows in splits])
@@ -115,7 +123,7 @@ def stack(
 
 
 def stacked_classifier(x: Array, labels: Array, seed: int, learners: Mapping[str, Classifier] = LEARNERS) -> Stage:
-    """By three folds, for features that no earlier stage was fitted to."""
+    """`stack` as a `Classifier`, with three folds. It is for features that no earlier stage was fitted to."""
     labels = labels > 0.5
     numbers = fold_numbers(labels, 3, seed)
     return stack(x, labels, [split(numbers == fold) for fold in range(3)], seed, learners)

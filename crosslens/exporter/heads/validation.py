@@ -11,40 +11,50 @@ from crosslens.exporter.metrics import average_precision, ranks
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Of one query."""
+class QueryResult:
+    """Where one query ranked the results that it should have found."""
 
-    task: str
+    task: str  # the kind of query, such as "captions" or "labels"
     label: str | None  # that the query is about
-    places: Array  # of its relevant results
+    places: Array  # ascending, from 1
 
 
-def outcomes(space: Space, held: Examples) -> list[Outcome]:
-    """A caption should find its image, and a label's name its images. Ready features find their label, both ways."""
+def query_results(space: Space, held: Examples) -> list[QueryResult]:
+    """Run every query that the held-out examples offer.
+
+    A caption should find its image, and a label's name that label's images. With ready features, a row of either side
+    should find its own pair and all the rows that share a label with it.
+    """
     images = space.image(held.images)
-    found: list[Outcome] = []
+    found: list[QueryResult] = []
 
     def ask(task: str, queries: Array, candidates: Array, relevant: list[Array], labels: list[str | None]) -> None:
-        found.extend(map(Outcome, [task] * len(labels), labels, ranks(queries, candidates, relevant)))
+        found.extend(map(QueryResult, [task] * len(labels), labels, ranks(queries, candidates, relevant)))
 
-    if held.name_vectors is None:
+    if held.label_vectors is None:  # ready features
         relevant = [np.union1d(np.flatnonzero(held.labels[:, own].any(1)), [n]) for n, own in enumerate(held.labels)]
-        labels = [held.names[own.argmax()] if own.any() else None for own in held.labels]
-        ask("text to image", texts := space.text(held.texts), images, relevant, labels)
+        labels = [held.label_names[own.argmax()] if own.any() else None for own in held.labels]
+        texts = space.text(held.texts)
+        ask("text to image", texts, images, relevant, labels)
         ask("image to text", images, texts, relevant, labels)
         return found
     if len(held.texts):
-        ask("captions", space.text(held.texts), images, list(held.owners[:, None]), [None] * len(held.texts))
-    if len(present := np.flatnonzero(held.labels.any(0))):
+        ask("captions", space.text(held.texts), images, list(held.image_of_text[:, None]), [None] * len(held.texts))
+    present = np.flatnonzero(held.labels.any(0))
+    if len(present):
         members = [np.flatnonzero(held.labels[:, label]) for label in present]
-        ask("labels", space.text(held.name_vectors[present]), images, members, [held.names[n] for n in present])
+        ask("labels", space.text(held.label_vectors[present]), images, members, [held.label_names[n] for n in present])
     return found
 
 
-def by_task(found: list[Outcome]) -> dict[str, list[Array]]:
-    return {task: [o.places for o in found if o.task == task] for task in dict.fromkeys(o.task for o in found)}
+def by_task(found: list[QueryResult]) -> dict[str, list[Array]]:
+    """The places of each query, grouped by its task."""
+    places: dict[str, list[Array]] = {}
+    for result in found:
+        places.setdefault(result.task, []).append(result.places)
+    return places
 
 
-def score(found: list[Outcome]) -> float:
-    """MAP, with each task counting the same."""
+def score(found: list[QueryResult]) -> float:
+    """Mean average precision (MAP), with each task counting the same."""
     return float(np.mean([np.mean(list(map(average_precision, each))) for each in by_task(found).values()]))

@@ -16,12 +16,15 @@ from crosslens.model.tagger import Tagger
 def write_head(
     name: str, space: Space, examples: Examples, text_encoder: EncoderId, carried: Path | None, folder: Path
 ) -> HeadId:
-    """carried: the folder of a text encoder that no hub has in this form."""
+    """Write a space as a head into the new `folder`, and return the head's id.
+
+    carried: the folder of a text encoder to include, since no hub has it in this form.
+    """
     folder.mkdir()
     for side, width in (("image", examples.images.shape[1]), ("text", text_encoder.dimensions)):
-        outputs = {"vector": getattr(space, side)} | (
-            {"concepts": getattr(space.concepts, side)} if space.concepts else {}
-        )
+        outputs = {"vector": getattr(space, side)}
+        if space.concepts:
+            outputs["concepts"] = getattr(space.concepts, side)
         (folder / f"{side}.onnx").write_bytes(serialize(outputs, width))
     if carried:
         shutil.copytree(carried, folder / head.TEXT_ENCODER)
@@ -33,6 +36,7 @@ def write_head(
 
 
 def label_tagger(name: str, labels: list[str], probabilities: Stage) -> Tagger:
+    """A tagger whose words are the labels, from a classifier that gives their probabilities."""
     graph = serialize({"words": probabilities})
     id = hashlib.sha256(graph + repr(labels).encode()).hexdigest()[:12]
     return Tagger(id, name, labels, graph, 0.5, [[] for _ in labels])

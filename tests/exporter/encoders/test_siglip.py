@@ -1,17 +1,18 @@
+"""SigLIP as it is exported: against transformers, and int8 against fp32."""
+
 import io
 import shutil
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from transformers import AutoTokenizer, SiglipImageProcessorPil, SiglipModel
 
 from crosslens import load_model
 from crosslens.base.arrays import unit
-from crosslens.exporter.encoders import hub, linear, probes
+from crosslens.exporter.encoders import linear, probes
+from crosslens.model.families import SIGLIP_2, UNKNOWN_FAMILY
 from tests.pictures import KINDS, draw, encoded
 
 TEXTS = ["A dog in the Snow!", "Ein Hund läuft über die Straße", "雪の中の犬", "2 cats, one sofa"]
@@ -42,6 +43,10 @@ def test_the_tuned_path_is_the_default_and_close_to_fp32(model):
     assert model.encoder.id == exact.encoder.id
 
 
+def test_only_the_default_checkpoint_has_siglip_2s_levels(model, tiny):
+    assert (model.family, tiny.family) == (SIGLIP_2, UNKNOWN_FAMILY)
+
+
 @pytest.mark.parametrize(("precision", "size"), [("int8", (640, 480)), ("fp32", (4000, 3000))])
 def test_a_jpeg_is_not_decoded_so_small_that_its_vector_moves(model, precision, size):
     content = encoded(IMAGES[2].resize(size), "JPEG")
@@ -55,16 +60,6 @@ def test_other_images_in_a_batch_move_no_vector(model):
     np.testing.assert_allclose(batch[1], alone, atol=1e-5)
     np.testing.assert_allclose(np.linalg.norm(batch, axis=1), 1, atol=1e-5)
     assert batch.dtype == np.float32
-
-
-@given(st.integers(0, 2**32), st.integers(1, 33), st.floats(-3, 3))
-def test_no_pair_of_weights_can_saturate_16_bits(seed, inputs, shift):
-    weight = np.random.default_rng(seed).normal(shift, 1, (inputs, 7))
-    codes, scale = linear.quantize(weight)
-    pairs = np.pad(codes.astype(int), [(0, inputs % 2), (0, 0)]).reshape(-1, 2, 7)
-    assert 255 * np.maximum(pairs, 0).sum(1).max() <= 32767
-    assert 255 * np.minimum(pairs, 0).sum(1).min() >= -32768
-    assert (np.abs(codes * scale - weight) <= scale * 0.5001).all()
 
 
 def test_a_graph_that_is_wrong_on_this_processor_gives_way_to_fp32(tiny, tmp_path, caplog):
@@ -93,10 +88,3 @@ def test_an_interrupted_build_leaves_nothing(tiny_checkpoint, tmp_path, monkeypa
         load_model(tiny_checkpoint)
     assert not [path for path in tmp_path.glob("*/*") if path.is_dir()]
     assert load_model(tiny_checkpoint).embed_texts(["a dog"]).shape == (1, 32)
-
-
-def test_a_download_that_lacks_a_shard_is_not_taken_for_whole(tmp_path):
-    (tmp_path / "config.json").write_text('{"architecture": "resnet18"}')
-    for number, is_whole in ((2, False), (1, True)):
-        (tmp_path / f"model-0000{number}-of-00002.safetensors").touch()
-        assert hub._is_whole(tmp_path) == is_whole

@@ -1,3 +1,5 @@
+"""The topic model and the learned tagger, on made-up corpora."""
+
 import numba
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from crosslens.model.topics import Topics
 
 
 def planted(documents, seed=0, topics=10, words=300):
+    """Word counts that were drawn from a known Φ and Θ, and those two."""
     random = np.random.default_rng(seed)
     phi, theta = random.dirichlet([0.05] * words, topics), random.dirichlet([0.1] * topics, documents)
     return csr_array(random.multinomial(40, theta @ phi).astype(np.float32)), phi, theta
@@ -21,7 +24,8 @@ def planted(documents, seed=0, topics=10, words=300):
 def test_the_e_step_is_bayes_rule():
     n, phi, theta = planted(20)
     phi, theta = (np.ascontiguousarray(table + 1e-3, np.float32) for table in (phi.T, theta))
-    em.expect(n.indptr, n.indices, n.data, theta, phi, n_td := np.empty_like(theta))
+    n_td = np.empty_like(theta)
+    em.expect(n.indptr, n.indices, n.data, theta, phi, n_td)
     joint = theta[:, None] * phi
     np.testing.assert_allclose(
         n_td, np.einsum("dw,dwt->dt", n.toarray(), joint / joint.sum(2, keepdims=True)), rtol=1e-4

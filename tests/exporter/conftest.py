@@ -23,5 +23,6 @@ def labelled(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def label_model(labelled, model, tmp_path_factory):
-    train(labelled / "train", out := tmp_path_factory.mktemp("model") / "fields", model=model)
+    out = tmp_path_factory.mktemp("model") / "fields"
+    train(labelled / "train", out, model=model)
     return out

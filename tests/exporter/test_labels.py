@@ -2,7 +2,7 @@
 
 import json
 import shutil
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,8 @@ def test_training_gains_and_the_report_shows_it(labelled, label_model):
 
 
 def test_apply_gives_every_store_the_head_and_takes_it_back(target, run, label_model, shapes_index, tmp_path, embedded):
-    shapes_index.copy_to(stale := Index(target))
+    stale = Index(target)
+    shapes_index.copy_to(stale)
     before = {query: names(stale.search(query, 12)) for query in ("crop fields", "something blue")}
     run("apply", shutil.copytree(label_model, tmp_path / "model"), "--index", target)
     shutil.rmtree(tmp_path / "model")
@@ -43,7 +44,8 @@ def test_apply_gives_every_store_the_head_and_takes_it_back(target, run, label_m
     stale.add(Item("late", jpeg("green", "triangle", 9)))
     (hit,) = Index(target).search(image=jpeg("green", "triangle", 9), k=1)
     assert (hit.id, hit.tags, hit.score) == ("late", ["sea lake"], pytest.approx(1, abs=1e-3))
-    Index(target).copy_to(copy := Index(tmp_path / "copy"))
+    copy = Index(tmp_path / "copy")
+    Index(target).copy_to(copy)
     assert set(names(copy.search("crop fields", 4))) == CIRCLES
     assert copy.status()["head"] == "fields"
     run("apply", "--built-in", "--index", target)
@@ -52,11 +54,22 @@ def test_apply_gives_every_store_the_head_and_takes_it_back(target, run, label_m
 
 
 def test_searches_go_on_while_heads_come_and_go(target, label_model, shapes_index):
-    shapes_index.copy_to(index := Index(target))
-    models = [load_model(label_model), None] * 2
-    (applying := threading.Thread(target=lambda: [Index(target).apply(each) for each in models])).start()
-    while applying.is_alive():
-        assert names(index.search("a blue square", 1)) == ["IMG_2047.jpg"]
+    index = Index(target)
+    shapes_index.copy_to(index)
+
+    def apply(model):
+        writer = Index(target)
+        writer.apply(model)
+        return writer.status()["head"]
+
+    searches = 0
+    with ThreadPoolExecutor(1) as thread:
+        applied = [thread.submit(apply, model) for model in [load_model(label_model), None] * 2]
+        while not applied[-1].done():
+            assert names(index.search("a blue square", 1)) == ["IMG_2047.jpg"]
+            searches += 1
+    assert [each.result() for each in applied] == ["fields", None] * 2  # `result` raises what the thread raised
+    assert searches
     assert index.status()["head"] is None
 
 
@@ -69,7 +82,8 @@ def test_an_enriched_index_takes_a_head(remote, label_model, tmp_path):
 
     write("a", "circle")
     write("b", "square")
-    (index := Index(remote.url)).enrich(folders=tmp_path)
+    index = Index(remote.url)
+    index.enrich(folders=tmp_path)
     index.search("anything")
     Index(remote.url).apply(label_model)
     assert [index.search(query, 1, keywords=False)[0].id for query in ("crop fields", "highway")] == ["a", "b"]
