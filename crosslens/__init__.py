@@ -4,36 +4,65 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from crosslens.errors import CrosslensError
-    from crosslens.exporter.exporting import export
-    from crosslens.exporter.loading import load_model
-    from crosslens.exporter.measuring import evaluate
-    from crosslens.exporter.training import train
-    from crosslens.index import Index
-    from crosslens.ingest.items import Item, Report
-    from crosslens.model.model import Model
-    from crosslens.query.ranking import Hit
-else:  # each is imported on first use, so that --help and shell completion don't wait for NumPy
+    from crosslens.errors import CrosslensError as CrosslensError
+    from crosslens.exporter.exporting import export as export
+    from crosslens.exporter.heads.report import report_tables as report_tables
+    from crosslens.exporter.loading import load_model as load_model
+    from crosslens.exporter.measuring import evaluate as evaluate
+    from crosslens.exporter.training import train as train
+    from crosslens.index import Index as Index
+    from crosslens.ingest.index_templates import index_templates as index_templates
+    from crosslens.ingest.items import Item as Item
+    from crosslens.ingest.items import Report as Report
+    from crosslens.ingest.items import Skipped as Skipped
+    from crosslens.model.model import Model as Model
+    from crosslens.model.tagger import Tag as Tag
+    from crosslens.model.tagger import Tagging as Tagging
+    from crosslens.model.tagger import Topic as Topic
+    from crosslens.query.counts import TopicSummary as TopicSummary
+    from crosslens.query.description import Description as Description
+    from crosslens.query.explanation import Concept as Concept
+    from crosslens.query.filters import Filters as Filters
+    from crosslens.query.hits import Hit as Hit
+    from crosslens.query.hits import Hits as Hits
+    from crosslens.query.illustration import Illustration as Illustration
+    from crosslens.query.previews import Preview as Preview
+    from crosslens.query.request import SearchOptions as SearchOptions
+    from crosslens.query.tagging import TaggedImage as TaggedImage
+    from crosslens.store.protocol import Counts as Counts
+    from crosslens.store.server.options import ServerOptions as ServerOptions
+else:  # each name is imported on first use, so that --help and shell completion don't wait for NumPy
+    _NAMES_BY_MODULE = {
+        "errors": ["CrosslensError"],
+        "exporter.exporting": ["export"],
+        "exporter.heads.report": ["report_tables"],
+        "exporter.loading": ["load_model"],
+        "exporter.measuring": ["evaluate"],
+        "exporter.training": ["train"],
+        "index": ["Index"],
+        "ingest.index_templates": ["index_templates"],
+        "ingest.items": ["Item", "Report", "Skipped"],
+        "model.model": ["Model"],
+        "model.tagger": ["Tag", "Tagging", "Topic"],
+        "query.counts": ["TopicSummary"],
+        "query.description": ["Description"],
+        "query.explanation": ["Concept"],
+        "query.filters": ["Filters"],
+        "query.hits": ["Hit", "Hits"],
+        "query.illustration": ["Illustration"],
+        "query.previews": ["Preview"],
+        "query.request": ["SearchOptions"],
+        "query.tagging": ["TaggedImage"],
+        "store.protocol": ["Counts"],
+        "store.server.options": ["ServerOptions"],
+    }
+    _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+    __all__ = sorted(_MODULES)
 
     def __getattr__(name):
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'crosslens' has no attribute {name!r}")
-        return getattr(import_module(f"crosslens.{_HOMES[name]}"), name)
+        return getattr(import_module(f"crosslens.{_MODULES[name]}"), name)
 
     def __dir__():
         return __all__
-
-
-_HOMES = {
-    "Index": "index",
-    "Item": "ingest.items",
-    "Report": "ingest.items",
-    "Hit": "query.ranking",
-    "load_model": "exporter.loading",
-    "Model": "model.model",
-    "train": "exporter.training",
-    "evaluate": "exporter.measuring",
-    "export": "exporter.exporting",
-    "CrosslensError": "errors",
-}
-__all__ = ["CrosslensError", "Hit", "Index", "Item", "Model", "Report", "evaluate", "export", "load_model", "train"]

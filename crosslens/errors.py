@@ -19,7 +19,11 @@ class ImageError(InputError):
 
 
 class PassingError(ImageError):
-    """The image may be there on a later try."""
+    """An image can't be had now, but may be there on a later try."""
+
+
+class NotAnUploadError(InputError):
+    """An id is that of an image which isn't among these uploads."""
 
 
 class ModelError(CrosslensError):
@@ -28,6 +32,21 @@ class ModelError(CrosslensError):
 
 class StoreError(CrosslensError):
     """An index can't be opened, read or written."""
+
+
+class NoIndexError(StoreError):
+    """There is no index at that place yet."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is no index at {name}. Make one with: crosslens index FOLDER")
+
+
+class RefusedError(StoreError):
+    """A server answered with an error. `kind` is its own name for that, such as `index_not_found_exception`."""
+
+    def __init__(self, message: str, status: int, kind: str) -> None:
+        super().__init__(message)
+        self.status, self.kind = status, kind
 
 
 class UnreachableError(StoreError):
@@ -45,16 +64,17 @@ def reason(error: BaseException) -> str:
 
 
 def install_command(extra: str) -> str:
-    """From where this copy came, since the bare name would be looked up on PyPI."""
+    """The command that installs an extra from where this copy came, since the bare name would be looked up on PyPI."""
     from importlib.metadata import distributions
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
     recorded = next((each.read_text("direct_url.json") for each in distributions(name="crosslens")), None)
-    if not (origin := json.loads(recorded or "{}")):
+    origin = json.loads(recorded or "{}")
+    if not origin:
         return f"pip install '.[{extra}]', in a clone"
-    url = origin["url"]
-    if vcs := origin.get("vcs_info"):
+    url, vcs = origin["url"], origin.get("vcs_info")
+    if vcs:
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     if origin.get("dir_info", {}).get("editable"):
         return f"pip install -e {shlex.quote(f'{url2pathname(urlsplit(url).path)}[{extra}]')}"
@@ -63,7 +83,7 @@ def install_command(extra: str) -> str:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Around the import of a library that the base install lacks."""
+    """Turns the failed import of a library that the base install lacks into the command that installs it."""
     try:
         yield
     except ModuleNotFoundError as error:

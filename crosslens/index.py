@@ -1,46 +1,139 @@
-"""`Index`, which joins a store, its model, ingest and queries."""
+"""`Index`, the public face of a store and its model. The work is done in `ingest/` and `query/`."""
 
 from __future__ import annotations
 
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Literal, Self, Unpack
 
-from crosslens.base.sequences import as_list, batches
-from crosslens.binding import Binding
-from crosslens.errors import InputError
-from crosslens.exporter.loading import PathLike
-from crosslens.ingest.buckets import Listing, sync_bucket
-from crosslens.ingest.copying import copy_index
-from crosslens.ingest.folders import resolve, sync_folders
-from crosslens.ingest.items import Item, Report
-from crosslens.ingest.metadata import read_metadata
-from crosslens.ingest.objects import is_remote
-from crosslens.ingest.pipeline import Pipeline
-from crosslens.ingest.syncing import Sync
-from crosslens.ingest.writer import Writer
-from crosslens.model.encoder import Encoder
+from crosslens.base.arrays import Array
+from crosslens.base.paths import PathLike, expanded
+from crosslens.base.sequences import as_list
+from crosslens.errors import ImageError, InputError, ModelChangedError
+from crosslens.exporter.choice import ModelChoice
+from crosslens.ingest import adding, deleting, excluding
+from crosslens.ingest.adding import AddOptions
+from crosslens.ingest.copying import Copy, Side
+from crosslens.ingest.destination import Destination
+from crosslens.ingest.items import Item, Report, Skipped
+from crosslens.ingest.sources.folders import resolve
+from crosslens.ingest.sources.uploads import Uploads
+from crosslens.media.files import THUMBNAIL_SIZE
 from crosslens.model.model import Model
-from crosslens.query.counts import TopicSummary
-from crosslens.searcher import Searcher
-from crosslens.store.opening import on_server
+from crosslens.model.runtimes import devices
+from crosslens.model.runtimes.devices import Device
+from crosslens.model.snapshot import ModelSnapshot
+from crosslens.model.tagger import Tagger
+from crosslens.model.tower import Precision
+from crosslens.query import kibana
+from crosslens.query.counts import TopicSummary, count_among, list_topics, topic_model
+from crosslens.query.description import Description, describe
+from crosslens.query.explanation import Concept, explain
+from crosslens.query.filters import Filters
+from crosslens.query.hits import SHOWN, Hit, Hits
+from crosslens.query.illustration import Illustration, illustrate
+from crosslens.query.parameters import check_keywords
+from crosslens.query.previews import Preview, preview
+from crosslens.query.request import WINDOW, Example, QueryOptions, Request, SearchOptions
+from crosslens.query.searching import Search, example_features
+from crosslens.query.status import status
+from crosslens.query.tagging import TaggedImage, files_among, tag_images
+from crosslens.query.vector import query_vector
+from crosslens.store.opening import on_server, open_store
+from crosslens.store.protocol import Counts
+from crosslens.store.server.options import ServerOptions
 
 if TYPE_CHECKING:
     from crosslens.ingest.enrich import Enricher
-    from crosslens.ingest.workers import Workers
+    from crosslens.media.images import ImageLike
+
+_SURELY_SHORT = 60  # bytes of a query. A token is a byte or more, so no encoder finds that too long.
 
 
-class Index(Searcher):
+class Index:
     """Images that can be searched. Nothing is opened or made until it is needed, and searches may run in any thread.
 
     target: a folder, or `https://host:9200/name`. By default `CROSSLENS_INDEX`, or the user's data folder.
     model: a hub name, a folder or a `Model`. An index that exists knows its own.
     precision, vocabulary, device: as for `load_model`.
+    uploads: the folder for the files of uploads. By default within an embedded index, or in the user's data folder.
     server: any of `ServerOptions`.
     """
+
+    def __init__(
+        self,
+        target: PathLike | None = None,
+        model: PathLike | Model | None = None,
+        *,
+        precision: Precision = "int8",
+        vocabulary: PathLike | None = None,
+        device: Device | None = None,
+        uploads: PathLike | None = None,
+        **server: Unpack[ServerOptions],
+    ) -> None:
+        self.store = open_store(target, server)
+        self._choice = ModelChoice(model, precision, vocabulary, devices.chosen(device))
+        self._latest: ModelSnapshot | None = None
+        self._destination = Destination(self.store, self._choice, self._snapshot)
+        self._uploads = Uploads(Path(expanded(uploads or self.store.uploads_folder)).resolve(), self.store)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def name(self) -> str:
+        """Its folder or its URL, without any password."""
+        return self.store.name
+
+    @property
+    def model_name(self) -> str:
+        """The name of its encoder, or of the one that its first image will give it."""
+        snapshot = self._latest or self._snapshot()
+        return (snapshot.id.encoder if snapshot else self._choice.for_new_index.encoder_id).name
+
+    @property
+    def uses_gpu(self) -> bool:
+        """Whether its images are embedded on a GPU."""
+        return devices.uses_gpu(self._choice.device)
+
+    def exists(self) -> bool:
+        """Whether anything has been written to it yet. An index that can't be read is an error."""
+        return self.store.model() is not None
+
+    def status(self) -> dict[str, Any]:
+        """What the index holds, as `crosslens status` prints it."""
+        snapshot = self._snapshot()
+        if not snapshot:
+            return {"images": 0, "model": None, "index": self.name}
+        return status(snapshot, self._choice.precision, self._choice.device)
+
+    def warm_up(self, job: Literal["add", "search"] = "add") -> None:
+        """Load what `add` or `search` needs, so that the first image or query doesn't wait for it."""
+        if job == "search":
+            model = self._model()
+            if model.reads_text:
+                model.embed_texts(["a photo"], truncate=True)
+            return
+        from PIL import Image
+
+        snapshot = self._snapshot()
+        if snapshot:
+            snapshot.check_takes_writes()
+        model = snapshot.opened if snapshot else self._choice.for_new_index
+        model.encoder.embed_image(Image.new("RGB", (8, 8)))
+        if not (snapshot and snapshot.tagger) and model.reads_text:
+            model.tagger_source.load()
+
+    def close(self) -> None:
+        """Let go of its files and connections. `with Index(...) as index:` does so too."""
+        self.store.close()
+
+    # Adding and removing
 
     def add(
         self,
@@ -50,6 +143,7 @@ class Index(Searcher):
         prune: bool | None = None,
         source: str | None = None,
         exclude: str | Sequence[str] = (),
+        skip: str | Sequence[str] = (),
         tag: bool = True,
         ray: str | None = None,
         is_ready: Callable[[str], bool] | None = None,
@@ -57,123 +151,78 @@ class Index(Searcher):
         """Index what is new or changed among some files, folders, prefixes such as `s3://bucket/photos`, and items.
 
         metadata: a table of fields by image. Given alone, it also names the files to index.
-        prune: whether to remove images that have gone from these folders. By default, only from an embedded index.
+        prune: True removes images whose files have gone, with their fields. False leaves them in the results.
         source: the name that this machine's files are recorded under. By default its host name.
-        exclude: patterns, as in .gitignore, of files and folders to leave out.
+        exclude: patterns, as in .gitignore, of files and folders to keep out. The index remembers them.
+        skip: patterns of files and folders that only this run passes over. Nothing is removed for them.
         is_ready: says whether a new or changed file is whole. While any isn't, nothing is removed.
         tag: False leaves the tags for later if they would have to wait for the vocabulary to be embedded.
         ray: the address of a Ray cluster, whose workers then embed and write the files and objects.
         """
-        workers, stored = self._workers(ray), self.store.model()
-        if self.binding.is_chosen:
-            self.binding.for_writes(stored)
-
-        @cache
-        def prepare() -> tuple[Encoder, Writer]:
-            model = self.binding.for_writes(stored)
-            self.store.create(*((stored, None) if stored else self.binding.first_model(model)))
-            if workers:  # or they would leave all the tagging to this machine
-                self.binding.finish_tags()
-            writer = self.binding.writer()
-            return self.binding.for_writes(writer.model).encoder, writer
-
-        pipeline, paths = Pipeline(self.store, prepare, workers.index if workers else None), list[PathLike]()
+        options = AddOptions(metadata, prune, source, exclude, skip, tag, ray, is_ready)
         given = [images] if isinstance(images, str | os.PathLike | Item) else images
-        pipeline.run(_items_among(given, paths))
-        roots = resolve(path for path in paths if not is_remote(path))
-        listings = [Listing.of(str(path)) for path in paths if is_remote(path)]
-        fields, missing = read_metadata(Path(metadata).expanduser(), roots, listings) if metadata else ({}, [])
-        pipeline.report.skipped += missing
-        if roots := roots if paths else list(fields):
-            source = source or os.environ.get("CROSSLENS_SOURCE") or self.store.source
-            sync_folders(Sync(pipeline, source, fields, prune), roots, as_list(exclude), is_ready)
-        for listing in listings:
-            sync_bucket(Sync(pipeline, listing.source, fields, prune), listing, as_list(exclude))
-        self.binding.finish_tags(wait=tag)
-        return pipeline.report
+        return adding.add(self._destination, given, options)
 
     def watch(
         self,
         folders: PathLike | Sequence[PathLike],
         stop: threading.Event | None = None,
         *,
-        exclude: str | Sequence[str] = (),
         rescan: float = 300.0,
+        on_fault: Callable[[str | None], None] = lambda fault: None,
         **add: Any,
     ) -> Iterator[Report]:
         """Catch up with the folders, then index files as they arrive. Yields a report for each run, until `stop`.
 
         rescan: seconds between full listings, which find what no event told of, as on a network share.
+        on_fault: is told why it can't work, as on a full disk, and None when it can again. It keeps trying.
+        add: any keywords of `add`, such as `exclude`.
         """
         from crosslens.ingest.watching import Watcher
 
-        roots = resolve(as_list(folders))
-        if files := [root for root in roots if not os.path.isdir(root)]:
-            raise InputError(f"{files[0]} is a file. Give a folder to watch.")
+        watcher = Watcher(self._destination, resolve(as_list(folders)), AddOptions(**add), rescan, on_fault)
+        return watcher.run(stop or threading.Event())
 
-        def sync(paths: Sequence[str], is_ready: Callable[[str], bool]) -> Report:
-            return self.add(paths, exclude=exclude, is_ready=is_ready, **add)
+    def include(self, patterns: str | Sequence[str]) -> list[str]:
+        """Take back exclusions, by their patterns. Returns their folders, whose next `add` brings the images in."""
+        return excluding.take_back(self.store, as_list(patterns))
 
-        return Watcher(roots, self.store, sync, as_list(exclude), rescan).run(stop or threading.Event())
+    def upload(
+        self, content: bytes, name: str = "", *, id: str | None = None, fields: dict[str, Any] | None = None
+    ) -> Hit:
+        """Keep an image's bytes as a file among the index's uploads, and index it. It is on disk when this returns.
 
-    def warm_up(self) -> None:
-        """Load what `add` needs, so that the first image doesn't wait for it."""
-        from PIL import Image
-
-        stored = self.store.model()
-        model = self.binding.for_writes(stored)
-        model.encoder.embed_image(Image.new("RGB", (8, 8)))
-        if stored and stored.tagger:
-            self.binding.tagger()
-        elif model.reads_text:
-            model.tagger_source.load()
-
-    def delete(self, ids: str | Iterable[str]) -> int:
-        """Remove images by id. Returns how many there were."""
-        removed = sum(self.store.delete(batch) for batch in batches([ids] if isinstance(ids, str) else ids, 500))
-        self.store.refresh()
-        return removed
-
-    def fit_topics(self, count: int | None = None, seed: int = 0) -> list[TopicSummary]:
-        """Find topics in the tags of the images that the index holds, and give every image its own."""
-        from crosslens.exporter.taggers.artm import topic_count
-        from crosslens.exporter.taggers.discovery import discover_topics
-
-        self.binding.stored()
-        topic_count(self.store.count(), count)
-        self.binding.finish_tags()
-        writer = self.binding.writer()
-        if not writer.tagger:
-            raise InputError(f"Topics come from tags, and {self.store.name} has none. Train a model and apply it.")
-        writer.apply(discover_topics(self.store, writer.tagger, count, seed), writer.head)
-        return self.topics()
-
-    def apply(
-        self, model: PathLike | Model | None = None, *, vocabulary: PathLike | None = None, reembed: bool = False
-    ) -> None:
-        """Give the index a model's head and tagger, from its stored features. With neither, go back to no training.
-
-        vocabulary: change only the tags, to these.
-        reembed: allow a model with another encoder, and read every image again for it.
+        id: an id of your own, whose upload is replaced. Without one, the same name and bytes get the same id.
         """
-        stored, other = (
-            self.binding.stored(),
-            Binding(self.store, model, self.binding.precision, vocabulary, self.binding.device),
+        id = self._uploads.put(
+            content, name, id, fields, lambda entry: adding.add(self._destination, [entry], AddOptions())
         )
-        if reembed and (new := other.model(None)).encoder_id != stored.encoder:
-            if self.store.is_server and on_server(self.store).layout.image_field:
-                raise InputError(f"{self.store.name} is enriched in place, and keeps its encoder. Enrich a new index.")
-            from crosslens.ingest import reembedding
+        hit = self.get(id)
+        if not hit:
+            raise InputError(f"The upload {id!r:.80} was deleted as soon as it was made. Send it again.")
+        return hit
 
-            reembedding.reembed(self.store, stored, new)
-        else:
-            new, writer = other.model(stored), self.binding.writer()
-            writer.apply(new.tagger, writer.head if vocabulary else new.head)
-        self.binding.forget()
+    def delete_upload(self, id: str) -> bool:
+        """Remove an upload and its file. Returns whether there was one."""
+        return self._uploads.delete(id)
 
-    def copy_to(self, target: Index) -> Report:
-        """Copy every image to another index, with its model and without embedding it again."""
-        return copy_index(self.store, self.binding.stored(), target.store)
+    def delete(self, ids: PathLike | Iterable[PathLike]) -> int:
+        """Remove images, with their fields, by id or by the path of a file or folder. Returns how many there were.
+
+        A text is taken for a path only if it is no id, and is absolute or a URL. The files stay.
+        """
+        return deleting.delete(self.store, set().union(*self.find_ids(ids).values()))
+
+    def find_ids(self, names: PathLike | Iterable[PathLike]) -> dict[PathLike, set[str]]:
+        """The ids that each id or path stands for, as `delete` takes it. Those of images whose files have gone count."""
+        return deleting.find_ids(self.store, as_list(names))
+
+    def copy_to(self, target: Index, *, prune: bool = False) -> Report:
+        """Copy the images, uploads, settings and model to another index, or bring an earlier copy up to date.
+
+        prune: whether to remove from the target also the images that didn't come from this index.
+        """
+        return Copy(Side(self._destination, self._uploads), Side(target._destination, target._uploads), prune).run()
 
     def enrich(
         self,
@@ -207,35 +256,204 @@ class Index(Searcher):
         """`enrich`, and then a pass on this machine every `interval` seconds, without end. Yields a report for each."""
         return self._enricher(field, folders, hosts, ray).follow(interval, retry_failed)
 
+    # Searching
+
+    def search(self, text: str | None = None, k: int = 10, **options: Unpack[SearchOptions]) -> Hits:
+        """The `k` images nearest to a text, an example image, or both, best first."""
+        request = Request.of(text, k, SearchOptions, options)
+        request.check_has_query()
+
+        def run(snapshot: ModelSnapshot) -> Hits:
+            return Search(self.store, snapshot, request).nearest(snapshot.model)
+
+        # The store checks each query against its own model, so the last snapshot can be tried without asking first.
+        latest = None if request["tag"] or request["topic"] else self._latest
+        try:
+            return run(latest or self._snapshot_for(request) or self._destination.snapshot())
+        except ModelChangedError:
+            return run(self._destination.snapshot())
+
+    def check_search(self, text: str | None = None, k: int = 10, **options: Unpack[SearchOptions]) -> None:
+        """Raise what is wrong with a search's arguments, without running it: before a long `add`, for instance."""
+        request = Request.of(text, k, SearchOptions, options)
+        request.check_has_query()
+        Search(self.store, self._snapshot(), Request(text, k, {**request.options, "skip": None}))
+        exclude = as_list(request["exclude"])
+        if request["like"] or request["image"] or len(" ".join([text or "", *exclude]).encode()) > _SURELY_SHORT:
+            model = self._model()
+            query_vector(model, text, example_features(self.store, model, request), exclude)
+
+    def browse(self, k: int = 10, *, offset: int = 0, **filters: Unpack[Filters]) -> Hits:
+        """The newest images, by capture date. Their scores are 0."""
+        check_keywords(Filters, filters)
+        return self._search_of(Request.of(None, k, SearchOptions, {**filters, "offset": offset})).newest()
+
+    def counts(
+        self, text: str | None = None, k: int = WINDOW, *, good: bool = False, **options: Unpack[SearchOptions]
+    ) -> Counts:
+        """Tags, topics, folders and years among the top `k` results of a search; with no query, among all images.
+
+        good: whether to count among the good matches alone, if there are any.
+        """
+        request = Request.of(text, k, SearchOptions, options)
+        if not request.has_query:
+            return self._search_of(request).tally()
+        hits = self.search(text, k, **options)
+        return count_among([hit for hit in hits if hit.good or not good] or hits)
+
+    def get(self, id: str) -> Hit | None:
+        """One image, by its id."""
+        return next(map(Hit.of, self.store.lookup([id], SHOWN).values()), None)
+
+    def thumbnail(self, id: str) -> bytes | None:
+        """A JPEG of at most 160 pixels a side."""
+        return next((record.thumbnail for record in self.store.lookup([id], ["thumbnail"]).values()), None)
+
+    def preview(self, id: str, size: int = THUMBNAIL_SIZE, known_version: str | None = None) -> Preview | None:
+        """A JPEG of at most `size` pixels a side, from the image's file while that still has the indexed bytes."""
+        return preview(self.store, id, size, known_version, self._uploads.read)
+
+    def explain(
+        self, hits: Sequence[Hit | str], text: str | None = None, **example: Unpack[Example]
+    ) -> list[list[Concept]]:
+        """For each hit or id, the concepts that it shares with the text, or else with the example."""
+        request = Request.of(text, 1, Example, example)
+        request.check_has_query()
+        return explain(self._destination.snapshot(), [hit if isinstance(hit, str) else hit.id for hit in hits], request)
+
+    def describe(self, image: ImageLike, k: int = 5, texts: Iterable[str] | None = None) -> list[Description]:
+        """The texts nearest to an image, best first: of these, or else of the index's captions."""
+        if texts is None:
+            model = self._destination.snapshot().model
+        else:
+            model = self._choice.for_new_index if self._choice.is_explicit else self._model()
+        return describe(self.store, model, image, Request.of(None, k, Filters, {}).k, texts)
+
+    def illustrate(self, text: str, k: int = 5, **filters: Unpack[Filters]) -> list[Illustration]:
+        """An image for each of the text's main topics, `k` at most."""
+        request = Request.of(text, k, Filters, filters)
+        request.check_has_query()
+        where, snapshot = self._search_of(request).where, self._destination.snapshot()
+        return illustrate(self.store, snapshot.model, topic_model(self.store, snapshot)[1], text, k, where)
+
+    def knn(self, text: str | None = None, k: int = 10, **options: Unpack[QueryOptions]) -> dict[str, Any]:
+        """The `knn` clause of this search, for a request of the app's own."""
+        request = Request.of(text, k, QueryOptions, options)
+        request.check_has_query()
+        return self._search_of(request).knn_clause(self._destination.snapshot().model)
+
+    def embed_texts(self, texts: Iterable[str]) -> Array:
+        """A unit float32 row for each text, which can be compared with the index's vectors."""
+        return self._model().embed_texts(texts)
+
+    # Tags, topics and the model
+
+    def tag(self, images: Iterable[ImageLike], k: int | None = None, *, vector: bool = False) -> list[TaggedImage]:
+        """The confident tags that the index would give each image, or exactly `k`, and its topics. Nothing is stored."""
+        if isinstance(images, str | bytes | os.PathLike):
+            raise InputError("Pass a list, even of one image.")
+        tagged = []
+        for result in tag_images(*self._model_and_tagger(self._snapshot()), list(images), k, vector, None):
+            if isinstance(result, ImageError):
+                raise result
+            tagged.append(result)
+        return tagged
+
+    def tag_files(
+        self, paths: PathLike | Iterable[PathLike], k: int | None = None, *, expand: PathLike | None = None
+    ) -> Iterator[tuple[str, TaggedImage | Skipped]]:
+        """As `tag`, for files and the images in folders. Yields each path with its tags, or with why it has none.
+
+        A `model` or a `vocabulary` that the `Index` was opened with goes before the index's own tagger.
+
+        expand: a file of word2vec vectors, from which each tag's neighbours are added.
+        """
+        unreadable: list[Skipped] = []
+        files = list(files_among(as_list(paths), lambda path, why: unreadable.append(Skipped(path, why))))
+        yield from ((each.path, each) for each in unreadable)
+        model, tagger = self._model_and_tagger(None if self._choice.is_explicit else self._snapshot())
+        for file, result in zip(files, tag_images(model, tagger, files, k, False, expand), strict=True):
+            yield file, Skipped(file, str(result.__cause__ or result)) if isinstance(result, ImageError) else result
+
+    def finish_tags(self) -> None:
+        """Tag the images that were added before the vocabulary had been embedded."""
+        self._destination.finish_tags()
+
+    def has_topics(self) -> bool:
+        """Whether topics have been fitted or applied."""
+        snapshot = self._snapshot()
+        return bool(snapshot and snapshot.tagger and snapshot.tagger.topics)
+
+    def topics(self) -> list[TopicSummary]:
+        """The index's topics, the largest first."""
+        return list_topics(self.store, self._snapshot())
+
+    def fit_topics(self, count: int | None = None, seed: int = 0) -> list[TopicSummary]:
+        """Find topics in the tags of the images that the index holds, and give every image its own."""
+        self._destination.fit_topics(count, seed)
+        return self.topics()
+
+    def write_topics(self, file: IO[str]) -> None:
+        """Write Φ as CSV, with a row for each word and a column for each topic."""
+        from crosslens.exporter.taggers.topic_tables import write_table
+
+        tagger, topics = topic_model(self.store, self._snapshot())
+        write_table(file, "word", tagger.words, topics.names, topics.phi)
+
+    def apply(
+        self, model: PathLike | Model | None = None, *, vocabulary: PathLike | None = None, reembed: bool = False
+    ) -> None:
+        """Give the index a model's head and tagger, from its stored features. With neither, go back to no training.
+
+        vocabulary: change only the tags, to these.
+        reembed: allow a model with another encoder, and read every image again for it.
+        """
+        self._destination.apply(ModelChoice(model, self._choice.precision, vocabulary, self._choice.device), reembed)
+        self._latest = None
+
+    # Kibana
+
+    def kibana_objects(self) -> str:
+        """A data view, a saved search and a dashboard for the index, as NDJSON to import."""
+        return kibana.ndjson(on_server(self.store, "Kibana").index)
+
+    def install_in_kibana(self, url: str, *, overwrite: bool = False) -> str:
+        """Import those objects into the Kibana at a URL, with the index's credentials. Returns the dashboard's link."""
+        return kibana.install(url, on_server(self.store, "Kibana").connection.address, overwrite)
+
+    def discover_link(self, url: str, ids: Sequence[str]) -> str:
+        """A link that opens exactly these images, in this order, in Discover of the Kibana at a URL."""
+        return kibana.discover_link(url, on_server(self.store, "Kibana").index, ids)
+
+    def _snapshot(self) -> ModelSnapshot | None:
+        """The model that the index has now. While that stays the same, so does the snapshot, with all it has loaded."""
+        current, latest = self.store.model(), self._latest
+        if not (latest and latest.id == current):
+            latest = self._latest = ModelSnapshot(self.store, current, self._choice.with_encoder) if current else None
+        return latest
+
+    def _snapshot_for(self, request: Request) -> ModelSnapshot | None:
+        """A snapshot in which a request's filters can match: an index without tags gets them first."""
+        snapshot = self._snapshot()
+        if request["tag"] and snapshot and not snapshot.id.tagger:
+            self.finish_tags()
+            return self._snapshot()
+        return snapshot
+
+    def _search_of(self, request: Request) -> Search:
+        return Search(self.store, self._snapshot_for(request), request)
+
+    def _model(self) -> Model:
+        """The index's model, or the one that its first image will give it."""
+        snapshot = self._snapshot()
+        return snapshot.model if snapshot else self._choice.for_new_index
+
+    def _model_and_tagger(self, snapshot: ModelSnapshot | None) -> tuple[Model, Tagger]:
+        model = snapshot.model if snapshot else self._choice.for_new_index
+        return model, (snapshot and snapshot.tagger) or model.tagger
+
     def _enricher(self, field: str | None, folders: object, hosts: object, ray: str | None) -> Enricher:
         from crosslens.ingest.enrich import Enricher
         from crosslens.ingest.references import References
-        from crosslens.store.server import shared
 
-        server, workers = on_server(self.store, "'enrich'"), self._workers(ray)
-        references = References(as_list(folders), as_list(hosts))
-        _, found = shared.read_layout(server)
-        model = self.binding.for_writes(found.model if found else None)
-        first = (found.model, None) if found else self.binding.first_model(model)
-        shared.adopt(server, field or (found and found.image_field) or "image", *first)
-        self.binding.finish_tags()
-        return Enricher(server, model.encoder, self.binding.writer(), references, workers.enrich if workers else None)
-
-    def _workers(self, ray: str | None) -> Workers | None:
-        if not ray:
-            return None
-        server = on_server(self.store, "--ray")
-        from crosslens.ingest.workers import Workers
-
-        return Workers(ray, server, self.binding)
-
-
-def _items_among(given: Iterable[PathLike | Item], paths: list[PathLike]) -> Iterator[Item]:
-    """The items, as they come, for they may hold bytes. The paths are put aside."""
-    for each in given:
-        if isinstance(each, Item):
-            yield each
-        elif isinstance(each, str | os.PathLike):
-            paths.append(each)
-        else:
-            raise InputError(f"Can't add a {type(each).__name__}. Give paths, or Item(id, image) for bytes.")
+        return Enricher.start(self._destination, field, References(as_list(folders), as_list(hosts)), ray)

@@ -12,6 +12,8 @@ _SERVER = "Server: "  # starts the help of an option that an embedded index has 
 
 
 class Command(click.Command):
+    """A command whose help starts with examples, and sets a server's options apart."""
+
     def __init__(self, *arguments: Any, examples: tuple[str, ...], **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.examples = [f"crosslens {self.name} {each}".rstrip() for each in examples]
@@ -22,20 +24,19 @@ class Command(click.Command):
         options = (each for each in self.get_params(ctx) if isinstance(each, click.Option))
         records = list(filter(None, (each.get_help_record(ctx) for each in options)))
         for heading, for_server in (("Options", False), ("With an index on a server", True)):
-            if rows := [
-                (n, text.removeprefix(_SERVER)) for n, text in records if text.startswith(_SERVER) == for_server
-            ]:
+            rows = [(n, text.removeprefix(_SERVER)) for n, text in records if text.startswith(_SERVER) == for_server]
+            if rows:
                 with formatter.section(heading):
                     formatter.write_dl(rows)
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], Command]:
-    """examples: its arguments, as a shell takes them."""
+    """Declares a command. Each example is its arguments, as a shell takes them."""
     return click.command(name, cls=Command, examples=examples)
 
 
 class Commands(click.Group):
-    """Lists the commands in the order in which they were added, and prints every error."""
+    """The group of all commands. It lists them in the order in which they were added, and prints every error."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -11,7 +11,7 @@ from crosslens.cli import options, output
 from crosslens.cli.commands import command
 
 if TYPE_CHECKING:
-    from crosslens.index import Index
+    from crosslens import Index
 
 
 @command("templates", "--index photos --shards 3")
@@ -20,20 +20,16 @@ if TYPE_CHECKING:
 )
 @click.option("--model", type=options.PATH, metavar="NAME|DIR", help="The model that the vectors will be from.")
 @click.option("--opensearch", is_flag=True, help="In OpenSearch's dialect.")
-@options.settings
+@options.creation
 @options.as_json
-def templates(target: str, model: str | None, opensearch: bool, as_json: bool, **settings: Any) -> None:
+def templates(target: str, model: str | None, opensearch: bool, as_json: bool, **creation: Any) -> None:
     """Print the index templates, for teams that manage their own.
 
     They come as requests for Kibana's console. No server is contacted.
     """
-    from crosslens.base.identity import ModelId
-    from crosslens.exporter.loading import load_model
-    from crosslens.store.server.options import Address, Settings
-    from crosslens.store.server.templates import templates
+    from crosslens import index_templates
 
-    name, chosen = Address.parse(target, {}).index, Settings.parse(settings)  # type: ignore[arg-type]
-    for path, body in templates(name, ModelId(load_model(model).encoder.id), chosen, opensearch).items():
+    for path, body in index_templates(target, model, opensearch=opensearch, **creation).items():
         if as_json:
             output.json_lines([{"path": path, "body": body}])
         else:
@@ -48,13 +44,11 @@ def templates(target: str, model: str | None, opensearch: bool, as_json: bool, *
 @options.with_index
 def kibana(index: Index, url: str | None, out: IO[str] | None, overwrite: bool, as_json: bool) -> None:
     """Install a data view and a dashboard in the Kibana at URL."""
-    from crosslens.query import kibana
-    from crosslens.store.opening import on_server
-
-    address = on_server(index.store, "Kibana").connection.address
+    objects = index.kibana_objects()
     if not url and not out:
         raise click.UsageError("Give Kibana's URL to install the objects, or --out FILE to write them.")
     if out:
-        out.write(kibana.ndjson(address.index))
+        out.write(objects)
     if url:
-        output.result({"url": (link := kibana.install(url, address, overwrite))}, link, as_json)
+        link = index.install_in_kibana(url, overwrite=overwrite)
+        output.result({"url": link}, link, as_json)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable
 from functools import wraps
@@ -10,7 +9,7 @@ from typing import Any
 
 import click
 
-from crosslens.errors import InputError, reason
+from crosslens.query.parameters import Parameter, from_text, parameters_of
 
 PATH = click.Path(readable=False)  # for shell completion only: the library says what is wrong with a path
 
@@ -48,16 +47,23 @@ model = _all(
 )
 vocabulary = click.option("--vocabulary", type=PATH, metavar="FILE", help="Your own tags, one on each line.")
 exclude = click.option(
-    "--exclude", metavar="PATTERN", multiple=True, help="Leave out files and folders, as in .gitignore: '*.png', old/."
+    "--exclude",
+    metavar="PATTERN",
+    multiple=True,
+    help="Keep out files and folders from now on, as in .gitignore: '*.png', old/.",
 )
 source = _all(
     click.option(
-        "--prune/--no-prune", default=None, help="Remove images that have gone. Default: only from an embedded index."
+        "--prune/--no-prune",
+        default=None,
+        help="Remove images whose files have gone, with their fields; or keep them in the results. "
+        "Default: they leave an embedded index's results, and their fields wait.",
     ),
     click.option(
         "--source", metavar="NAME", help="What to record this machine as, or CROSSLENS_SOURCE. Default: its name."
     ),
 )
+uploads = click.option("--uploads", type=PATH, metavar="DIR", help="Where uploads are kept. Default: with the index.")
 ray = click.option("--ray", metavar="ADDRESS", help="Server: Do the work on this Ray cluster: HOST:6379, or auto.")
 connection = _all(
     click.option("--api-key", metavar="KEY", help="Server: An encoded API key. Safer in CROSSLENS_API_KEY."),
@@ -71,7 +77,7 @@ connection = _all(
         "--cloud-id", metavar="ID", help="Server: On Elastic Cloud, or CROSSLENS_CLOUD_ID. The index is then a name."
     ),
 )
-settings = _all(
+creation = _all(
     click.option("--shards", type=click.IntRange(1), metavar="N", help="Server: Primary shards of a new index."),
     click.option("--replicas", type=click.IntRange(0), metavar="N", help="Server: Replicas of a new index."),
     click.option(
@@ -95,46 +101,41 @@ def with_index(command: Command) -> Command:
 
     @wraps(command)
     def run(target: str | None, **given: Any) -> None:
-        from crosslens.index import Index
-        from crosslens.store.server.options import ServerOptions
+        from crosslens import Index, ServerOptions
 
-        own = {name: given.pop(name) for name in ("model", "precision", "vocabulary") if name in given}
-        server = {name: given.pop(name) for name in ServerOptions.__annotations__ if name in given}
-        with Index(target, **own, **server) as index:
+        names = ("model", "precision", "vocabulary", "uploads", *ServerOptions.__annotations__)
+        with Index(target, **{name: given.pop(name) for name in names if name in given}) as index:
             command(index, **given)
 
     return _all(target, connection)(run)
 
 
-def with_filters(command: Command) -> Command:
-    """Adds the filter options, and passes them on as `filters`."""
+def with_keywords(keywords: type) -> Decorator:
+    """Adds an option for each of a search's keywords, and passes the command their values as `keywords`."""
+    parameters = parameters_of(keywords)
 
-    @wraps(command)
-    def run(*arguments: Any, **given: Any) -> None:
-        from crosslens.query.filters import Filters, parse_where
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(*arguments: Any, **given: Any) -> None:
+            typed = {name: given.pop(name) for name in parameters}
+            command(*arguments, keywords=from_text(keywords, typed), **given)
 
-        filters = {name: given.pop(name) for name in Filters.__annotations__}
-        command(
-            *arguments,
-            filters=filters | {"where": parse_where(filters["where"]), "filter": _dsl(filters["filter"])},
-            **given,
+        return _all(*(_option(name, parameter) for name, parameter in parameters.items()))(run)
+
+    return decorate
+
+
+def _option(name: str, parameter: Parameter) -> Decorator:
+    word = name.replace("_", "-")
+    if parameter.kind == "switch":
+        return click.option(
+            f"--{word}/--no-{word}", name, default=parameter.default, help=f"{parameter.help} Default: on."
         )
-
-    return _all(
-        click.option("--folder", type=PATH, metavar="DIR", multiple=True, help="Only images under this folder."),
-        click.option("--since", metavar="DATE", help="Only those taken in or after 2024, 2024-06 or 2024-06-30."),
-        click.option("--until", metavar="DATE", help="Only those taken in or before it."),
-        click.option("--tag", metavar="WORD", multiple=True, help="Only those with this tag."),
-        click.option("--topic", metavar="NAME", multiple=True, help="Only those of this topic."),
-        click.option("--where", metavar="FIELD=VALUE", multiple=True, help="Only where a field is =, >= or <= this."),
-        click.option("--filter", metavar="JSON|@FILE", help="Server: Any Query DSL filter."),
-    )(run)
-
-
-def _dsl(text: str | None) -> Any:
-    from crosslens.media.tables import read_text
-
-    try:
-        return text and json.loads(read_text(text[1:]) if text.startswith("@") else text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f'--filter isn\'t JSON ({reason(error)}). Write it as {{"term": {{"sku": "A1"}}}}.') from error
+    return click.option(
+        parameter.flag or f"--{word}",
+        name,
+        type={"text": str, "path": PATH, "integer": int, "number": float}[parameter.kind],
+        metavar=parameter.metavar,
+        multiple=bool(parameter.most),
+        help=parameter.help,
+    )

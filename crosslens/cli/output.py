@@ -12,37 +12,40 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from crosslens.ingest.items import Report
+    from crosslens import Report
 
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """A file's name can't move the cursor or start a line of its own."""
+    """The text with its control characters spelled out, so that a file's name can't move the cursor or start a line."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def as_line(path: str) -> str:
-    """For a pipe, where bytes that aren't UTF-8 stay as they are, so that the next program can open the file."""
+    """A path as a line for a pipe. Bytes that aren't UTF-8 stay as they are, so the next program can open the file."""
     return "".join(part if "\udc80" <= part <= "\udcff" else printable(part) for part in path)
 
 
 def note(text: str) -> None:
+    """Print a line on stderr."""
     click.echo(printable(text), err=True)
 
 
 def json_lines(rows: Iterable[Any]) -> None:
+    """Print each row as a line of JSON."""
     for row in rows:
         click.echo(json.dumps(row, default=vars))
 
 
 def result(row: Any, text: str, as_json: bool) -> None:
+    """Print one result, as JSON or as text."""
     json_lines([row]) if as_json else click.echo(printable(text))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Numbers stand to the right. A column with nothing in it is left out."""
+    """Print a table. Numbers stand to the right. A column with nothing in it is left out."""
     columns = [(heading, cells) for heading, *cells in zip(headings, *rows, strict=True) if any(c != "" for c in cells)]
     aligned = []
     for heading, cells in columns:
@@ -56,11 +59,13 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def summary(report: Report) -> str:
+    """A report's counts as a sentence."""
     counts = vars(report) | {"skipped": len(report.skipped)}
     return (", ".join(f"{count} {what}" for what, count in counts.items() if count) or "No images found") + "."
 
 
 def print_report(report: Report, as_json: bool) -> None:
+    """Print a report, with what it skipped on stderr."""
     if as_json:
         json_lines([report])
     else:
@@ -69,14 +74,14 @@ def print_report(report: Report, as_json: bool) -> None:
 
 
 def print_reports(reports: Iterable[Report], as_json: bool) -> None:
-    """Of work without end: only those that tell of a change."""
+    """Print those reports of work without end that tell of a change."""
     for report in reports:
         if report.has_changes or report.skipped:
             print_report(report, as_json)
 
 
 def print_until_stopped(doing: str, reports: Iterable[Report], as_json: bool) -> None:
-    """Ctrl-C or SIGTERM is the normal end: what is committed stays, and the next start catches up."""
+    """Print reports until Ctrl-C or SIGTERM, which is the normal end: the next start catches up."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         note(f"{doing} Ctrl-C stops it.")
@@ -84,5 +89,6 @@ def print_until_stopped(doing: str, reports: Iterable[Report], as_json: bool) ->
 
 
 def note_skipped(report: Report) -> None:
+    """Say on stderr what a run passed over, and why."""
     for each in report.skipped:
         note(f"Skipped {each.path}: {each.reason}")

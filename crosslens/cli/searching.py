@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from crosslens.base.paths import expanded, is_url
 from crosslens.base.progress import on_terminal
+from crosslens.base.text_files import read_text
 from crosslens.cli import options, output
 from crosslens.cli.commands import command
 from crosslens.errors import InputError
+from crosslens.query.filters import Filters
+from crosslens.query.parameters import parameters_of
+from crosslens.query.request import WINDOW, Example, SearchOptions
 
 if TYPE_CHECKING:
-    from crosslens.index import Index
-    from crosslens.query.explanation import Concept
-    from crosslens.query.ranking import Hit
-    from crosslens.store.protocol import Counts
+    from crosslens import Concept, Counts, Hit, Index
 
 
 @command(
@@ -30,15 +33,7 @@ if TYPE_CHECKING:
 @click.argument("text", required=False)
 @click.argument("folders", nargs=-1, type=options.PATH, metavar="[FOLDER]...")
 @click.option("-k", type=int, metavar="N", help="How many results. Default: 10, or 1000 with --counts.")
-@click.option("--offset", metavar="N", default=0, help="How many to pass over first, for the next page.")
-@click.option("--image", type=options.PATH, metavar="FILE", help="Search by this example, with or without TEXT.")
-@click.option("--not", "exclude", metavar="TEXT", multiple=True, help="Steer away from this.")
-@click.option("--like", metavar="ID", help="Search by this indexed image, with or without TEXT.")
-@click.option("--exclude", "patterns", metavar="PATTERN", multiple=True, help="Files of FOLDER not to index.")
-@click.option("--min-score", type=float, help="The lowest cosine to show.")
-@click.option("--collapse", metavar="FIELD", help="Only the best result for each value of this field.")
-@click.option("--no-keywords", is_flag=True, help="Don't put exact matches in names, fields and tags first.")
-@options.with_filters
+@options.with_keywords(SearchOptions)
 @options.as_json
 @click.option("--table", "form", flag_value="table", help="Print a table: the default on a terminal.")
 @click.option("--paths", "form", flag_value="paths", help="Print bare paths: the default in a pipe.")
@@ -53,74 +48,60 @@ def search(
     index: Index,
     text: str | None,
     folders: tuple[str, ...],
-    patterns: tuple[str, ...],
     k: int | None,
-    no_keywords: bool,
-    filters: dict[str, Any],
+    keywords: dict[str, Any],
     as_json: bool,
     form: str | None,
     counts: bool,
     explain: bool,
     kibana: str | None,
-    **query: Any,
 ) -> None:
     """Find the images that TEXT describes. With a FOLDER, index what is new there first, and search only it."""
-    from crosslens.query.counts import count_labels
-    from crosslens.query.ranking import WINDOW, Page
-    from crosslens.query.vector import check_query
-    from crosslens.store.opening import on_server
-
-    if query["image"] and text and os.path.isdir(text):  # search --image FILE FOLDER
+    example = {name: keywords[name] for name in parameters_of(Example) if name in keywords}
+    if text and (_is_path(text) or (example and os.path.isdir(text))):  # search --like ID FOLDER
         folders, text = (text, *folders), None
-    check_query(text, query["like"] or query["image"])
-    k = Page(k if k is not None else WINDOW - query["offset"] if counts else 10, query["offset"], query["min_score"]).k
-    server = on_server(index.store, "--kibana") if kibana else None
+    if k is None:
+        k = WINDOW - keywords.get("offset", 0) if counts else 10
+    if kibana:
+        index.discover_link(kibana, [])  # refuses a wrong URL before the long work
     if folders:
-        _catch_up(index, folders, patterns, text, query, filters)
-        filters["folder"] = filters["folder"] or folders
-    hits = index.search(text, k, keywords=not no_keywords, **query, **filters)
-    if server and kibana:
-        from crosslens.query.kibana import discover_link
-
-        link = discover_link(kibana, server.index, [hit.id for hit in hits])
-        output.result({"url": link}, link, as_json)
-    elif counts:
-        _print_counts(count_labels(hits), as_json)
-    elif explain and hits:
-        _print_explained(hits, index.explain(hits, text, image=query["image"], like=query["like"]), as_json)
+        index.check_search(text, k, **keywords)
+        _catch_up(index, folders, keywords.get("skip", ()))
+        keywords.setdefault("folder", folders)
+    if counts and not kibana:
+        index.check_search(text, k, **keywords)
+        _print_counts(index.counts(text, k, **keywords), as_json)
     else:
-        _print_hits(hits, "json" if as_json else form or ("table" if sys.stdout.isatty() else "paths"))
-    if folders and on_terminal() and not index.binding.stored().tagger:
+        hits = index.search(text, k, **keywords)
+        if kibana:
+            link = index.discover_link(kibana, [hit.id for hit in hits])
+            output.result({"url": link}, link, as_json)
+        elif explain and hits:
+            _print_explained(hits, index.explain(hits, text, **example), as_json)
+        else:
+            _print_hits(hits, "json" if as_json else form or ("table" if sys.stdout.isatty() else "paths"))
+    if folders and on_terminal() and not index.status()["tagger"]:
         output.note("Preparing the tags, once. Ctrl-C leaves that to the next run.")
         with suppress(KeyboardInterrupt):
-            index.binding.finish_tags()
+            index.finish_tags()
 
 
-def _catch_up(
-    index: Index,
-    folders: tuple[str, ...],
-    patterns: tuple[str, ...],
-    text: str | None,
-    query: dict[str, Any],
-    filters: Any,
-) -> None:
-    """Index the folders, having first refused whatever would make the search fail after all that work."""
-    from crosslens.ingest.objects import is_remote
-    from crosslens.query.filters import conditions
-    from crosslens.query.vector import query_vector
+def _is_path(text: str) -> bool:
+    """Whether what stands in the place of the query is plainly a folder or a bucket."""
+    is_bucket = is_url(text) and not text.startswith("http")
+    return (
+        is_bucket or text.startswith(("./", "../", "~/")) or ((os.sep in text or text == ".") and os.path.isdir(text))
+    )
 
+
+def _catch_up(index: Index, folders: tuple[str, ...], skip: Sequence[str]) -> None:
+    """Index what is new in the folders. A search's --exclude isn't remembered, and removes nothing."""
     for folder in folders:
-        if not (os.path.isdir(os.path.expanduser(folder)) or is_remote(folder)):
+        if not (os.path.isdir(expanded(folder)) or is_url(folder)):
             raise InputError(
                 f"There is no folder {folder!r}. Check the path, and put a query of several words in quotes."
             )
-    conditions(filters)
-    if query["image"] or len(" ".join([text or "", *query["exclude"]]).encode()) > 60:  # a token is a byte or more
-        model = index.binding.model(index.store.model())
-        query_vector(
-            model, text, model.encoder.embed_images([query["image"]]) if query["image"] else None, query["exclude"]
-        )
-    report = index.add(folders, exclude=patterns, tag=False)
+    report = index.add(folders, skip=skip, tag=False)
     output.note_skipped(report)
     if not (report.added or report.updated or report.moved or report.unchanged):
         raise InputError(f"There are no readable images in {', '.join(folders)}. Give a folder with photos in it.")
@@ -188,8 +169,6 @@ def _print_counts(counts: Counts, as_json: bool) -> None:
 @options.with_index
 def describe(index: Index, image: str, texts: str | None, k: int, as_json: bool) -> None:
     """Find the texts that describe IMAGE best."""
-    from crosslens.media.tables import read_text
-
     found = index.describe(image, k, read_text(texts).splitlines() if texts else None)
     output.json_lines(found) if as_json else output.table(("score", "text"), [(d.score, d.text) for d in found])
 
@@ -197,16 +176,14 @@ def describe(index: Index, image: str, texts: str | None, k: int, as_json: bool)
 @command("illustrate", "article.txt -k 3")
 @click.argument("file", type=options.PATH)
 @click.option("-k", metavar="N", default=5, help="The most images to pick. Default: 5.")
-@options.with_filters
+@options.with_keywords(Filters)
 @options.as_json
 @options.model
 @options.with_index
-def illustrate(index: Index, file: str, k: int, filters: dict[str, Any], as_json: bool) -> None:
+def illustrate(index: Index, file: str, k: int, keywords: dict[str, Any], as_json: bool) -> None:
     """Pick an image for each main topic of the text in FILE. With -, the text is read from stdin."""
-    from crosslens.media.tables import read_text
-
     text = sys.stdin.read() if file == "-" else read_text(file)
-    found = index.illustrate(text, k, **filters)
+    found = index.illustrate(text, k, **keywords)
     if as_json:
         output.json_lines(
             vars(each.hit) | {n: getattr(each, n) for n in ("topic", "weight", "passage")} for each in found

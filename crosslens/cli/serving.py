@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-import signal
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from crosslens.base.progress import on_terminal
 from crosslens.cli import options, output
 from crosslens.cli.commands import command
-from crosslens.errors import CrosslensError, InputError, reason
+from crosslens.web.options import STORE_SECONDS, ServeOptions
 
 if TYPE_CHECKING:
-    from crosslens.index import Index
-    from crosslens.ingest.items import Report
+    from crosslens import Index
+
+
+def _impatient(command: Callable[..., None]) -> Callable[..., None]:
+    """Has the command's index give up soon on a server that doesn't answer."""
+    return wraps(command)(partial(command, patience=STORE_SECONDS))
 
 
 @command("serve", "~/Pictures", "--index https://es:9200/photos --kibana https://kibana:5601")
@@ -27,51 +31,28 @@ if TYPE_CHECKING:
 @click.option("--token", envvar="CROSSLENS_TOKEN", help="May search and upload. Safer in CROSSLENS_TOKEN.")
 @click.option("--read-token", envvar="CROSSLENS_READ_TOKEN", help="May only search. Safer in CROSSLENS_READ_TOKEN.")
 @click.option("--allow-host", "allowed_hosts", metavar="NAME", multiple=True, help="A proxy's public name for it.")
-@click.option("--uploads", type=options.PATH, metavar="DIR", help="Where uploads are kept. Default: with the index.")
+@options.uploads
 @click.option("--kibana", metavar="URL", help="Server: Offer to open results in this Kibana's Discover.")
 @options.exclude
 @options.model
+@_impatient
 @options.with_index
 def serve(index: Index, folders: tuple[str, ...], port: int, exclude: tuple[str, ...], **given: Any) -> None:
-    """Serve the search page and the HTTP API. With a FOLDER, index and watch it too."""
-    import socket
+    """Serve the search page and the HTTP API. With a FOLDER, index and watch it too.
 
-    import uvicorn
+    Without a token, it answers only your own account.
+    """
+    from crosslens.web.server import Server
 
-    from crosslens.web.app import create_app
-    from crosslens.web.settings import Settings
-
-    app, stop = create_app(index, settings := Settings(**given)), threading.Event()
-    reports = index.watch(folders, stop, exclude=exclude) if folders else None
-    is_ipv6 = ":" in settings.host
-    try:
-        listening = socket.create_server(
-            (settings.host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET, backlog=2048
-        )
-    except OSError as error:
-        raise InputError(f"Can't listen on {settings.host}:{port} ({reason(error)}). Choose another --port.") from error
-    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does so only on sockets of its own
-    app.state.service.warm_up()
-    watching = threading.Thread(target=_watch_beside, args=[reports or iter(())], daemon=True)
-    watching.start()
-    address = f"http://{f'[{settings.host}]' if is_ipv6 else settings.host}:{listening.getsockname()[1]}"
-    output.note(f"Serving {index.store.name} at {address}, with the API's docs at /docs. Ctrl-C stops it.")
-    if settings.kibana:
-        output.note(f"A Kibana dashboard can link to {address}/?q=WORDS or {address}/?like=ID")
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())  # uvicorn passes it on once its requests are finished
-    config = uvicorn.Config(app, log_level="warning", lifespan="off", server_header=False, timeout_graceful_shutdown=60)
-    try:
-        uvicorn.Server(config).run([listening])
-    finally:
-        stop.set()
-        watching.join(5)
-
-
-def _watch_beside(reports: Iterator[Report]) -> None:
-    try:
-        output.print_reports(reports, as_json=False)
-    except CrosslensError as error:
-        output.note(f"No longer watching: {error}")
+    server = Server(index, ServeOptions(**given), port, folders, exclude)
+    output.note(f"Serving {index.name} at {server.address}, with the API's docs at /docs. Ctrl-C stops it.")
+    if server.needs_link:
+        output.note(f"This system can't tell who is calling, so open this link, or send its token: {server.link}")
+    elif server.link and on_terminal():  # and not in a log, which others may read
+        output.note(f"It answers only your account. From another, or through a tunnel, open {server.link}")
+    if given["kibana"]:
+        output.note(f"A Kibana dashboard can link to {server.address}/?q=WORDS or {server.address}/?like=ID")
+    server.run(lambda report: output.print_reports([report], as_json=False))
 
 
 @command("watch", "uploads --index https://es:9200/photos")
@@ -89,7 +70,7 @@ def _watch_beside(reports: Iterator[Report]) -> None:
 @options.model
 @options.vocabulary
 @options.with_index
-@options.settings
+@options.creation
 def watch(index: Index, folders: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Index folders, and then each file as it arrives."""
     reports = index.watch(folders, **arguments)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import click
 
 from crosslens.cli import options, output
 from crosslens.cli.commands import command
-from crosslens.errors import ImageError, InputError
 
 if TYPE_CHECKING:
-    from crosslens.index import Index
+    from crosslens import Index
 
 
 @command("tag", "dog.jpg", "~/Pictures -k 10 --json")
@@ -31,54 +29,22 @@ def tag(index: Index, files: tuple[str, ...], k: int | None, expand: str | None,
 
     The tagger is that of --model or --vocabulary, or else the index's, or else the built-in one.
     """
-    from crosslens.base.parallel import parallel_map
+    from crosslens import Skipped
 
-    paths, failed = list(_expanded(files)), 0
-    model = index.binding.model(stored := None if index.binding.is_chosen else index.store.model())
-    encoder, tagger = model.encoder, index.binding.tagger_for(model, stored)
-    tagger.check_count(k)
-    expander = None
-    if expand:
-        from crosslens.exporter.taggers.expansion import Expander
-
-        expander = Expander(expand, tagger.words)
-
-    def embed(path: str) -> Any:
-        try:
-            return encoder.embed_image(path, alone=len(paths) == 1)
-        except ImageError as error:
-            return error
-
-    for path, features in zip(paths, parallel_map(embed, paths, encoder.streams), strict=True):
-        if isinstance(features, ImageError):
-            output.note(str(features))
-            failed += 1
-            continue
-        (found,) = tagger.tag(features[None], k)
-        related = {"related": expander.related([each.word for each in found.tags])} if expander else {}
-        if as_json:
-            output.json_lines([{"path": os.path.abspath(path), **vars(found), **related}])
+    failed = False
+    for path, found in index.tag_files(files, k, expand=expand):
+        if isinstance(found, Skipped):
+            output.note(f"Skipped {path}: {found.reason}")
+            failed = True
+        elif as_json:
+            related = {"related": found.related} if expand else {}
+            output.json_lines([{"path": os.path.abspath(path), "tags": found.tags, "topics": found.topics, **related}])
         else:
             words = ", ".join(each.word for each in found.tags) or "(nothing sure; try -k 5)"
-            extras = [
-                *(f"[{each.name}]" for each in found.topics),
-                *(f"+{word}" for word in related.get("related", ())),
-            ]
+            extras = [*(f"[{each.name}]" for each in found.topics), *(f"+{word}" for word in found.related or ())]
             click.echo(output.printable(" ".join([f"{path}:", words, *extras])))
     if failed:
         raise SystemExit(1)
-
-
-def _expanded(paths: tuple[str, ...]) -> Iterator[str]:
-    from crosslens.media.listing import image_files
-
-    for path in paths:
-        if os.path.isdir(path):
-            yield from (file for file, _ in image_files(path, lambda name, why: output.note(f"Skipped {name}: {why}")))
-        elif os.path.lexists(path):
-            yield path
-        else:
-            raise InputError(f"There is no file or folder {path!r}. Check the path.")
 
 
 @command("topics", "--fit", "--csv phi.csv")
@@ -98,11 +64,7 @@ def topics(index: Index, fit: bool, count: int | None, seed: int, csv: IO[str] |
         raise click.UsageError("A number of topics goes with --fit. Add that, or leave the number out.")
     found = index.fit_topics(count, seed) if fit else index.topics()
     if csv:
-        from crosslens.exporter.taggers.topic_tables import write_table
-
-        tagger = index.binding.tagger()
-        assert tagger and tagger.topics
-        write_table(csv, "word", tagger.words, tagger.topics.names, tagger.topics.phi)
+        index.write_topics(csv)
     if as_json:
         output.json_lines(found)
     else:

@@ -63,9 +63,9 @@ def train(data: str, out: str, as_json: bool, **arguments: Any) -> None:
     if as_json:
         output.json_lines([report])
         return
-    from crosslens.exporter.heads.report import tables
+    from crosslens import report_tables
 
-    for heading, rows in tables(report).items():
+    for heading, rows in report_tables(report).items():
         _print_scores(heading, rows)
         click.echo()
     if "kept" in report:
@@ -123,5 +123,6 @@ def export(out: str, as_json: bool, **arguments: Any) -> None:
 
 
 def _print_scores(heading: str, rows: dict[str, dict[str, Any]]) -> None:
-    if columns := list(dict.fromkeys(column for row in rows.values() for column in row)):
+    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+    if columns:
         output.table((heading, *columns), [(name, *(row.get(c, "") for c in columns)) for name, row in rows.items()])

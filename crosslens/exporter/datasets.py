@@ -13,9 +13,10 @@ import numpy as np
 
 from crosslens.base.arrays import Array
 from crosslens.base.phrases import first_few
+from crosslens.base.text_files import read_text
 from crosslens.errors import InputError, reason
 from crosslens.media.listing import image_files
-from crosslens.media.tables import locate, read_table, read_text
+from crosslens.media.tables import locate, read_table
 
 # The three kinds of text that an image may have, and the names of the columns that hold each.
 _COLUMNS = {

@@ -28,7 +28,7 @@ _TRIES = 5  # of a share whose worker dies, so that an image that crashes a deco
 
 
 class Cluster:
-    """address: `host:port` of the head, or `auto` for the cluster that this machine is in."""
+    """A Ray cluster, at the `host:port` of its head, or `auto` for the one that this machine is in."""
 
     def __init__(self, address: str, may_use_gpus: bool) -> None:
         self._address, self._may_use_gpus = address, may_use_gpus
@@ -67,13 +67,14 @@ class Cluster:
                 num_gpus=int(bool(gpus)),
             )
             for row in progress(done.iter_rows(), "On the cluster", f"× {size} images", len(shares)):
-                if isinstance(result := pickle.loads(row["result"]), CrosslensError):
+                result = pickle.loads(row["result"])
+                if isinstance(result, CrosslensError):
                     raise result
                 yield result
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
-        """An app's own connection to Ray is used, and left open."""
+        """A connection to Ray. One that the app has made itself is used, and left open."""
         is_ours = not ray.is_initialized()
         try:
             if is_ours:
@@ -93,7 +94,10 @@ class Cluster:
 
 
 class _Tries:
-    """Ray Data would hand a share out for ever."""
+    """Counts the attempts at each share of the images, so that one which kills its worker ends the run.
+
+    Ray alone would retry it without limit.
+    """
 
     def __init__(self) -> None:
         self._counts = Counter[int]()
@@ -104,6 +108,8 @@ class _Tries:
 
 
 class _Worker:
+    """One process of the cluster. It loads the model once, and works through the shares that it is handed."""
+
     def __init__(self, start: Callable[[], Callable[[Any], Any]], threads: int, tries: Any) -> None:
         os.environ["CROSSLENS_THREADS"] = str(threads)
         self._start, self._tries = start, tries

@@ -5,23 +5,27 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from crosslens.base.parallel import parallel_map
+from crosslens.base.paths import is_url
 from crosslens.base.progress import progress
 from crosslens.base.sequences import batches
 from crosslens.errors import ImageError, PassingError, UnreachableError
-from crosslens.ingest.embedding import Embedded, embed_items
+from crosslens.ingest.destination import Destination
+from crosslens.ingest.embedding import embed_entries
 from crosslens.ingest.items import Item, Report, Skipped
-from crosslens.ingest.objects import is_remote
+from crosslens.ingest.plan import Entry, next_record
 from crosslens.ingest.references import References, shown_path
 from crosslens.ingest.writer import Writer
-from crosslens.model.encoder import Encoder
-from crosslens.store.server import shared
-from crosslens.store.server.batch import OVERTAKEN, PAGE
+from crosslens.store.opening import on_server
+from crosslens.store.protocol import OVERTAKEN
+from crosslens.store.record import Record
+from crosslens.store.server import enriched_documents
+from crosslens.store.server.batch import PAGE
 from crosslens.store.server.connection import Json
-from crosslens.store.server.shared import Document, Failure
+from crosslens.store.server.enriched_documents import Document, Failure
 from crosslens.store.server.store import ServerStore
 
 _RETRY_AFTER = (10, 60, 600, 3600, 6 * 3600)  # seconds; a fault that outlives them all is a lasting one
@@ -30,33 +34,68 @@ _FETCHERS = 8
 
 
 @dataclass(frozen=True)
-class Pass:
+class PassOptions:
+    """How thorough one pass over the documents is."""
+
     ask_hosts: bool  # whether the images at known URLs were replaced
-    retry: Literal["none", "due", "passing", "all"]  # of the failures
+    retry: Literal["none", "due", "passing", "all"]  # which of the failures
 
 
-Outcome = tuple[Report, list[str]]  # with the ids whose writes lost to another writer
-Spread = Callable[[References, Iterable[Json], Pass], Iterable[Outcome]]  # has other machines do the `work`
+@dataclass
+class PassResult:
+    """What a pass did, and the ids of the documents that somebody edited while it worked on them."""
+
+    report: Report = field(default_factory=Report)
+    overtaken: list[str] = field(default_factory=list)
+
+    def include(self, other: "PassResult") -> None:
+        self.report.include(other.report)
+        self.overtaken += other.overtaken
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _DocumentEntry(Entry):
+    """The image of a document, which has been fetched."""
+
+    document: Document
+
+
+OnCluster = Callable[[References, Iterable[Json], PassOptions], Iterable[PassResult]]  # has others do the `work`
 
 
 class Enricher:
+    """Finds the documents that lack a vector or whose image was replaced, and gives them ours."""
+
     def __init__(
-        self, store: ServerStore, encoder: Encoder, writer: Writer, references: References, spread: Spread | None = None
+        self, store: ServerStore, writer: Writer, references: References, on_cluster: OnCluster | None = None
     ) -> None:
-        self._store, self._encoder, self._writer, self._references = store, encoder, writer, references
-        self._spread = spread
+        self._store, self._writer, self._references, self._on_cluster = store, writer, references, on_cluster
+
+    @classmethod
+    def start(cls, destination: Destination, field: str | None, references: References, ray: str | None) -> "Enricher":
+        """Add our fields to the index's mapping, and have its tagger ready."""
+        from crosslens.ingest.workers import Workers
+
+        store = on_server(destination.store, "'enrich'")
+        workers = Workers(ray, destination) if ray else None
+        model = enriched_documents.enriched_model(store)
+        if model:
+            destination.snapshot().check_takes_writes()
+            enriched_documents.adopt(store, field, model)
+        else:
+            enriched_documents.adopt(store, field, *destination.first_model())
+        destination.finish_tags()
+        return cls(store, Writer(destination.snapshot()), references, workers.enrich if workers else None)
 
     def once(self, retry_failed: bool = False) -> Report:
         """Look at every document. Those that were edited while we worked on them get two more tries."""
-        report, overtaken = self._pass(True, Pass(True, "all" if retry_failed else "passing"), spread=self._spread)
+        done = self._pass(True, PassOptions(True, "all" if retry_failed else "passing"), on_cluster=self._on_cluster)
         for _ in range(2):
-            lost, overtaken = overtaken, []
-            for ids in batches(lost, PAGE):  # a query may name no more ids than a page may have hits
-                again, still = self._pass(True, Pass(False, "none"), ids)
-                report.include(again)
-                overtaken += still
-        report.skipped += [Skipped(id, f"{OVERTAKEN}; the next run will take it") for id in overtaken]
-        return report
+            overtaken, done.overtaken = done.overtaken, []
+            for ids in batches(overtaken, PAGE):  # a query may name no more ids than a page may have hits
+                done.include(self._pass(True, PassOptions(False, "none"), ids))
+        done.report.skipped += [Skipped(id, f"{OVERTAKEN}; the next run will take it") for id in done.overtaken]
+        return done.report
 
     def follow(self, interval: float, retry_failed: bool = False) -> Iterator[Report]:
         """A report for each pass, without end. Looking for replaced images takes a tenth of the time at most."""
@@ -67,7 +106,7 @@ class Enricher:
             report, start = Report(), time.monotonic()
             everything, ask_hosts = start >= next_look, start >= max(next_look, next_ask)
             try:
-                report, _ = self._pass(everything, Pass(ask_hosts, "due"))
+                report = self._pass(everything, PassOptions(ask_hosts, "due")).report
             except UnreachableError as error:
                 logging.getLogger("crosslens").warning("%s Trying again.", error)
             if everything:  # the time that went into embedding isn't that of looking
@@ -77,87 +116,102 @@ class Enricher:
                 next_ask = time.monotonic() + _ASK_HOSTS_EVERY
             yield report
 
-    def _pass(self, everything: bool, how: Pass, ids: list[str] | None = None, spread: Spread | None = None) -> Outcome:
-        shared.adopt(self._store, self._store.layout.image_field or "", self._writer.model)
-        self._store.refresh()
-        report, overtaken, found = Report(), [], shared.find(self._store, everything, ids)
-        for part, lost in spread(self._references, found, how) if spread else [self.work(found, how)]:
-            report.include(part)
-            overtaken += lost
-        self._store.refresh()
-        return report, overtaken
-
-    def work(self, found: Iterable[Json], how: Pass) -> Outcome:
-        report = Report()
+    def work(self, found: Iterable[Json], options: PassOptions) -> PassResult:
+        """Enrich the documents that were found, on this machine."""
+        done = PassResult()
         failures: list[Failure] = []
         emptied: list[Document] = []
 
-        def items() -> Iterator[Item]:
-            documents = shared.read(self._store, found)
-            for outcome in parallel_map(lambda each: self._inspect(each, how), documents, _FETCHERS):
-                match outcome:
-                    case Item():
-                        yield outcome
+        def entries() -> Iterator[_DocumentEntry]:
+            documents = enriched_documents.read(self._store, found)
+            for finding in parallel_map(lambda each: self._inspect(each, options), documents, _FETCHERS):
+                match finding:
+                    case _DocumentEntry():
+                        yield finding
                     case Failure():
-                        failures.append(outcome)
+                        failures.append(finding)
                     case Document():
-                        emptied.append(outcome)
+                        emptied.append(finding)
                     case None:
-                        report.unchanged += 1
+                        done.report.unchanged += 1
                 if len(failures) + len(emptied) >= 256:
-                    self._note(failures, emptied, report)
+                    self._note(failures, emptied, done.report)
 
-        overtaken = []
-        for batch in batches(progress(embed_items(items(), self._encoder, self._store), "Enriching", "images"), 32):
-            overtaken += self._write(batch, failures, report)
-            self._note(failures, emptied, report)
-        self._note(failures, emptied, report)
-        return report, overtaken
+        embedded = embed_entries(entries(), self._writer.encoder, self._store)
+        for batch in batches(progress(embedded, "Enriching", "images"), 32):
+            done.overtaken += self._write(batch, failures, done.report)
+            self._note(failures, emptied, done.report)
+        self._note(failures, emptied, done.report)
+        return done
 
-    def _inspect(self, document: Document, how: Pass) -> Item | Failure | Document | None:
+    def _pass(
+        self, everything: bool, options: PassOptions, ids: list[str] | None = None, on_cluster: OnCluster | None = None
+    ) -> PassResult:
+        enriched_documents.adopt(self._store, None, self._writer.snapshot.id)
+        self._store.refresh()
+        done, found = PassResult(), enriched_documents.find(self._store, everything, ids)
+        for part in on_cluster(self._references, found, options) if on_cluster else [self.work(found, options)]:
+            done.include(part)
+        self._store.refresh()
+        return done
+
+    def _inspect(self, document: Document, options: PassOptions) -> _DocumentEntry | Failure | Document | None:
         """Its image if that is new, a failure, the document itself if it has lost its image, or None to leave it."""
-        if (reference := document.image) is None:
+        reference = document.image
+        if reference is None:
             return document if document.version else None
         named = hashlib.sha256(json.dumps(reference).encode()).hexdigest()[:32]
         same_name = (document.version or "").startswith(named)
-        due = document.retry_at is not None and (
-            how.retry == "passing" or (how.retry == "due" and document.retry_at <= time.time())
+        is_due = document.retry_at is not None and (
+            options.retry == "passing" or (options.retry == "due" and document.retry_at <= time.time())
         )
-        settled = same_name and (document.has_vector or not (due or how.retry == "all"))
+        is_settled = same_name and (document.has_vector or not (is_due or options.retry == "all"))
         if not isinstance(reference, str):
-            return None if settled else Failure(document, named, "the field isn't a single text", None)
-        if settled and is_remote(reference) and not how.ask_hosts:
+            return None if is_settled else Failure(document, named, "the field isn't a single text", None)
+        if is_settled and is_url(reference) and not options.ask_hosts:
             return None
-        state = self._references.state(reference := reference.strip())
+        reference = reference.strip()
+        state = self._references.state(reference)
         version = f"{named} {state or ''}"
-        if settled and (state is None or version == document.version):  # a cleared staging folder loses no vector
+        if is_settled and (state is None or version == document.version):  # a cleared staging folder loses no vector
             return None
         document = document if same_name else replace(document, attempts=0)
         try:
             content = self._references.read(reference)
         except ImageError as error:
-            passing = isinstance(error, PassingError)
-            if passing and same_name and document.has_vector:
+            is_passing = isinstance(error, PassingError)
+            if is_passing and same_name and document.has_vector:
                 return None
-            waits = _RETRY_AFTER[document.attempts :] if passing else ()
+            waits = _RETRY_AFTER[document.attempts :] if is_passing else ()
             return Failure(document, version, str(error), waits[0] if waits else None)
-        return Item(document.id, content, version=version, path=shown_path(reference), stamp=document)
+        return _DocumentEntry(
+            Item(document.id, content, version=version, path=shown_path(reference)), document=document
+        )
 
-    def _write(self, batch: list[Embedded], failures: list[Failure], report: Report) -> list[str]:
-        done = [(item, each) for item, each in batch if not isinstance(each, ImageError)]
-        refused = self._writer.upsert([replace(record, stamp=item.stamp.stamp) for item, record in done])
-        reasons = [(item, str(each) if isinstance(each, ImageError) else refused.get(item.id)) for item, each in batch]
-        for item, why in reasons:
+    def _write(
+        self, batch: list[tuple[_DocumentEntry, Record | ImageError]], failures: list[Failure], report: Report
+    ) -> list[str]:
+        """Write the images that could be embedded, and add the others to `failures`. Returns the ids overtaken."""
+        records = [
+            replace(next_record(None, entry, content), revision=entry.document.revision)
+            for entry, content in batch
+            if not isinstance(content, ImageError)
+        ]
+        refused, overtaken = self._writer.upsert(records), []
+        for entry, content in batch:
+            why = str(content) if isinstance(content, ImageError) else refused.get(entry.item.id)
             if why is None:
-                report.updated += item.stamp.has_vector
-                report.added += not item.stamp.has_vector
-            elif why != OVERTAKEN:
-                failures.append(Failure(item.stamp, item.version or "", why, None))
-        return [item.id for item, why in reasons if why == OVERTAKEN]
+                report.include(Report(updated=1) if entry.document.has_vector else Report(added=1))
+            elif why == OVERTAKEN:
+                overtaken.append(entry.item.id)
+            else:
+                failures.append(Failure(entry.document, entry.item.version or "", why, None))
+        return overtaken
 
     def _note(self, failures: list[Failure], emptied: list[Document], report: Report) -> None:
-        shared.record_failures(self._store, failures)
-        shared.forget(self._store, emptied)
+        """Write the failures and the emptied documents, count them, and clear both lists."""
+        enriched_documents.record_failures(self._store, failures)
+        enriched_documents.forget(self._store, emptied)
         report.skipped += [Skipped(each.document.id, each.reason) for each in failures]
         report.removed += len(emptied)
         failures.clear()

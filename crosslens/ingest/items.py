@@ -11,8 +11,10 @@ from crosslens.media.files import check_size, read_file
 from crosslens.store import paths
 
 MOST_ID_BYTES = 512  # Elasticsearch's limit, kept everywhere so that any index can be copied there
-MOST_FIELDS = 200
+MOST_FIELDS = 1000
 MOST_FIELD_BYTES = 256 * 1024
+
+ImageSource = str | os.PathLike[str] | bytes | Callable[[], bytes]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +28,11 @@ class Item:
     """
 
     id: str
-    image: str | os.PathLike[str] | bytes | Callable[[], bytes]
+    image: ImageSource
     fields: Mapping[str, Any] | None = None
     _: KW_ONLY
     version: str | None = None
     path: str | None = None
-    source: str | None = None
-    stamp: Any = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not 0 < len(self.id.encode(errors="replace")) <= MOST_ID_BYTES:
@@ -40,46 +40,61 @@ class Item:
         if self.path is None and isinstance(self.image, str | os.PathLike):
             object.__setattr__(self, "path", os.path.abspath(os.path.expanduser(self.image)))
         if self.fields is not None:
-            object.__setattr__(self, "fields", _checked(self.fields, self.path or self.id))
+            object.__setattr__(self, "fields", checked_fields(self.fields, self.path or self.id))
 
     def read(self) -> bytes:
+        """The image's bytes."""
         if any(text and not _is_unicode(text) for text in (self.id, self.path and paths.stored(self.path))):
             raise ImageError("its name isn't valid Unicode; rename it")
-        if isinstance(self.image, str | os.PathLike):
-            return read_file(self.image)
-        try:
-            content = self.image() if callable(self.image) else self.image
-        except OSError as error:
-            raise ImageError(reason(error)) from error
-        if not isinstance(content, bytes | bytearray | memoryview):
-            raise ImageError(f"an image is a path or bytes, not {type(content).__name__}")
-        check_size(len(content))
-        return bytes(content)
+        return read_image(self.image)
+
+
+def read_image(image: ImageSource) -> bytes:
+    """The bytes of an item's image."""
+    if isinstance(image, str | os.PathLike):
+        return read_file(image)
+    try:
+        content = image() if callable(image) else image
+    except OSError as error:
+        raise ImageError(reason(error)) from error
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise ImageError(f"an image is a path or bytes, not {type(content).__name__}")
+    check_size(len(content))
+    return bytes(content)
+
+
+def checked_fields(fields: Mapping[str, Any], owner: str) -> dict[str, Any]:
+    """The fields of one image as a store will give them back. Those that no store could keep are refused."""
+    try:
+        stored = json.dumps(dict(fields), allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"The fields of {owner} aren't JSON ({reason(error)}). Convert them first.") from error
+    if len(fields) > MOST_FIELDS:
+        raise InputError(f"{owner} has {len(fields):,} fields, and the limit is {MOST_FIELDS:,}. Drop some.")
+    if len(stored) > MOST_FIELD_BYTES:
+        raise InputError(
+            f"The fields of {owner} take {-(-len(stored) // 1024):,} KiB, and the limit is "
+            f"{MOST_FIELD_BYTES // 1024} KiB. Shorten or drop some."
+        )
+    return dict(json.loads(stored))
 
 
 def _is_unicode(text: str) -> bool:
     return text.encode(errors="replace").decode() == text
 
 
-def _checked(fields: Mapping[str, Any], owner: str) -> dict[str, Any]:
-    """The fields as a store will give them back."""
-    try:
-        stored = json.dumps(dict(fields), allow_nan=False, ensure_ascii=False).encode()
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"The fields of {owner} aren't JSON ({reason(error)}). Convert them first.") from error
-    if len(fields) > MOST_FIELDS or len(stored) > MOST_FIELD_BYTES:
-        raise InputError(f"{owner} has over {MOST_FIELDS} fields or {MOST_FIELD_BYTES // 1024} KiB of them. Drop some.")
-    return dict(json.loads(stored))
-
-
 @dataclass(frozen=True)
 class Skipped:
+    """A file, folder or row that a run passed over, and why."""
+
     path: str
     reason: str
 
 
 @dataclass
 class Report:
+    """How many images a run added, changed and removed, and what it passed over."""
+
     added: int = 0
     updated: int = 0
     moved: int = 0
@@ -92,5 +107,6 @@ class Report:
         return bool(self.added or self.updated or self.moved or self.removed)
 
     def include(self, other: "Report") -> None:
+        """Add another report's figures to these."""
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)

@@ -1,126 +1,102 @@
-"""Brings a store up to date with some items."""
+"""Takes entries through reading, planning and writing."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from crosslens.base.progress import progress
 from crosslens.base.sequences import batches
 from crosslens.errors import ImageError
-from crosslens.ingest.embedding import Embedded, embed_items
-from crosslens.ingest.items import Item, Report, Skipped
-from crosslens.ingest.moves import Moves
+from crosslens.ingest.embedding import embed_entries
+from crosslens.ingest.items import Report, Skipped
+from crosslens.ingest.plan import Entry, has_to_be_read, plan, said_after
 from crosslens.ingest.writer import Writer
-from crosslens.model.encoder import Encoder
 from crosslens.store.conditions import Among
-from crosslens.store.protocol import Store
-from crosslens.store.record import COLUMNS, Record
+from crosslens.store.protocol import OVERTAKEN, Store
+from crosslens.store.record import COLUMNS, HISTORY, Record
 
-Spread = Callable[[list[Item]], Iterable[Report]]  # has other machines write them
+Arrival = tuple[Entry, Record]  # with a record of all that is derived from its content
+Identify = Callable[[list[Arrival]], list[Arrival]]  # gives entries the ids of the pictures that they turn out to be
 
 _COMMIT_EVERY = 32  # images: what an interruption can cost
+_TRIES = 10  # of a write that other writers keep overtaking
 
 
 class Pipeline:
-    """One run. `prepare` opens the model and the index for writing, and isn't called until something has changed."""
+    """The writes of one run, and their report.
 
-    def __init__(
-        self, store: Store, prepare: Callable[[], tuple[Encoder, Writer]], spread: Spread | None = None
-    ) -> None:
-        self.store, self.report = store, Report()
-        self._prepare, self._spread = prepare, spread
+    open_writer: makes the index if need be. It isn't called until something has changed.
+    """
 
-    def run(self, items: Iterable[Item], total: int | None = None, moves: Moves | None = None) -> None:
-        """Write the items, and make them searchable."""
-        if self._spread and moves:  # the items of a listing, which any worker can open
-            listed = list(items)
-            items = [item for item in listed if moves.may_have_moved(item)]  # these need no embedding
-            if others := [item for item in listed if not moves.may_have_moved(item)]:
-                self._prepare()
-                for report in self._spread(others):
-                    self.report.include(report)
-                self.store.refresh()
-            total = len(items)
-        if self.write(items, total, moves):
-            self.store.refresh()
+    def __init__(self, store: Store, open_writer: Callable[[], Writer]) -> None:
+        self.store, self.open_writer, self.report = store, open_writer, Report()
+        self._has_written = False
 
-    def write(self, items: Iterable[Item], total: int | None = None, moves: Moves | None = None) -> bool:
-        """Returns whether any had changed."""
-        changed = self._changed(items)
-        if (first := next(changed, None)) is None:
-            return False
-        encoder, writer = self._prepare()
-        embedded = embed_items(chain([first], changed), encoder, self.store)
+    def add(self, entries: Iterable[Entry], total: int | None = None) -> None:
+        """Write the entries that differ from their records. An image whose version is the same isn't read."""
+        self.embed(self._to_be_read(entries), total)
+
+    def embed(self, entries: Iterable[Entry], total: int | None = None, identify: Identify | None = None) -> None:
+        """Read, embed and write the entries."""
+        remaining = iter(entries)
+        first = next(remaining, None)
+        if first is None:
+            return
+        embedded = embed_entries(chain([first], remaining), self.open_writer().encoder, self.store)
         for batch in batches(progress(embedded, "Indexing", "images", total), _COMMIT_EVERY):
-            self._commit(batch, writer, moves)
-        return True
+            arrived = []
+            for entry, content in batch:
+                if isinstance(content, ImageError):
+                    self.report.skipped.append(Skipped(entry.item.path or entry.item.id, str(content)))
+                else:
+                    arrived.append((entry, content))
+            self._commit(identify(arrived) if identify else arrived)
 
-    def _changed(self, items: Iterable[Item]) -> Iterator[Item]:
-        """The items that have to be read. Where only the fields differ, they are rewritten here."""
-        for batch in batches(items, _COMMIT_EVERY):
-            stored = self.store.lookup([item.id for item in batch], ("version", "path", "fields"))
-            described = {}
-            for item in batch:
-                old = stored.get(item.id)
-                if not old or item.version is None or (old.version, old.path) != (item.version, item.path):
-                    stored.pop(item.id, None)
-                    yield item
-                elif item.fields is None or item.fields == old.fields:
+    def refresh(self) -> None:
+        """Make what has been written searchable."""
+        if self._has_written:
+            self.store.refresh()
+            self._has_written = False
+
+    def _to_be_read(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        """The entries whose images may have changed. Those of which only something new is said are written here."""
+        for batch in batches(entries, _COMMIT_EVERY):
+            stored = self.store.lookup([entry.item.id for entry in batch], ("version", "path", "said"))
+            amended = []
+            for entry in batch:
+                old = stored.get(entry.item.id)
+                if not old or has_to_be_read(old, entry.item):
+                    stored.pop(entry.item.id, None)  # so that a later entry with this id follows it
+                    yield entry
+                elif said_after(old, entry) == old.said:
                     self.report.unchanged += 1
                 else:
-                    described[item.id] = item.fields
-            if described:
-                self._rewrite_fields(described)
-                self.report.updated += len(described)
+                    amended.append(entry)
+            if amended:
+                whole = self.store.lookup([entry.item.id for entry in amended], COLUMNS)
+                self._commit([(entry, whole[entry.item.id]) for entry in amended if entry.item.id in whole])
 
-    def _rewrite_fields(self, fields: Mapping[str, Mapping[str, object]]) -> None:
-        records = self.store.lookup(list(fields), COLUMNS).values()
-        self._upsert([replace(record, fields=fields[record.id], stamp=None) for record in records], self._prepare()[1])
-        self.store.refresh()
+    def _commit(self, arrived: Sequence[Arrival]) -> None:
+        """Plan and write a batch. What another writer has changed meanwhile is planned again, so both have their say."""
+        for tries_left in reversed(range(_TRIES)):
+            if not arrived:
+                return
+            writer = self.open_writer()
+            stored = self._stored_or_waiting([entry.item.id for entry, _ in arrived])
+            planned = plan(arrived, stored)
+            refused = writer.upsert([record for record, _ in planned.writes])
+            self._has_written = True
+            self.store.delete_waiting([id for id, old in stored.items() if old.gone_at and id not in refused])
+            again = {id for id, why in refused.items() if why == OVERTAKEN and tries_left}
+            self.report.skipped += planned.skipped
+            for record, effect in planned.writes:
+                if record.id not in refused:
+                    self.report.include(Report(**{effect: 1}))  # type: ignore[arg-type]
+                elif record.id not in again:
+                    self.report.skipped.append(Skipped(record.path or record.id, refused[record.id]))
+            arrived = [(entry, content) for entry, content in arrived if entry.item.id in again]
 
-    def _commit(self, batch: list[Embedded], writer: Writer, moves: Moves | None) -> None:
-        stored = self.store.lookup([item.id for item, _ in batch], ("sha256", "version", "fields"))
-        # Hosts that mount one share see the same file at the same path. It is one image, and stays with the first.
-        paths = [item.path for item, _ in batch if item.source and item.path and item.id not in stored]
-        others = self.store.scan([Among("path", paths)], ("source", "path", "sha256", "fields")) if paths else ()
-        shared = {(record.path, record.sha256): record for record in others if record.source}
-        records = []
-        for item, record in batch:
-            if isinstance(record, ImageError):
-                self.report.skipped.append(Skipped(item.path or item.id, str(record)))
-            elif item.source and (first := shared.get((record.path, record.sha256))):
-                stored[first.id] = first
-                records.append(
-                    replace(record, id=first.id, source=first.source, fields={**first.fields, **record.fields})
-                )
-            else:
-                keep = item.fields is None and item.id in stored
-                records.append(replace(record, fields=stored[item.id].fields) if keep else record)
-        arrived = [each for each in records if each.id not in stored or stored[each.id].version is None]
-        origins = moves.origins(arrived) if moves else {}
-        records = [replace(r, fields={**origins[r.id].fields, **r.fields}) if r.id in origins else r for r in records]
-        leaving = {id: old for id, old in origins.items() if moves and moves.claim(old)}
-        moved = self._hand_over(records, leaving, writer) if leaving else set()
-        for record in self._upsert(records, writer):
-            old, stored[record.id] = stored.get(record.id), record
-            if record.id in moved:
-                self.report.moved += 1
-            elif old is None:
-                self.report.added += 1
-            elif (old.sha256, old.fields) == (record.sha256, record.fields):
-                self.report.unchanged += 1
-            else:
-                self.report.updated += 1
-
-    def _hand_over(self, records: list[Record], origins: Mapping[str, Record], writer: Writer) -> set[str]:
-        """The new records stand, without a version, before the old ones go. So an interrupted move resumes."""
-        moved = origins.keys() - writer.upsert([replace(each, version=None) for each in records if each.id in origins])
-        self.store.delete([origins[id].id for id in moved])
-        return moved
-
-    def _upsert(self, records: list[Record], writer: Writer) -> list[Record]:
-        refused = writer.upsert(records)
-        self.report.skipped += [
-            Skipped(each.path or each.id, refused[each.id]) for each in records if each.id in refused
-        ]
-        return [record for record in records if record.id not in refused]
+    def _stored_or_waiting(self, ids: list[str]) -> dict[str, Record]:
+        stored = self.store.lookup(ids, ("path", "sha256", "said", *HISTORY))
+        others = [id for id in ids if id not in stored]
+        waiting = self.store.waiting([Among("id", others)]) if others else ()
+        return {record.id: record for record in waiting} | stored

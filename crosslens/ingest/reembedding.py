@@ -8,30 +8,37 @@ from crosslens.base.identity import ModelId
 from crosslens.base.phrases import first_few
 from crosslens.errors import InputError
 from crosslens.exporter.feature_cache import embed_files
-from crosslens.ingest.writer import derived, parts_of
+from crosslens.ingest.writer import packed_model, tagged
 from crosslens.model.model import Model
 from crosslens.store.protocol import Store
 from crosslens.store.record import Record
 
 
 def reembed(store: Store, old: ModelId, model: Model) -> None:
-    """The long work goes into the feature cache, where it holds up nobody and survives an interruption."""
+    """Give an index a model with another encoder.
+
+    The long work goes into the feature cache first, where it holds up nobody and survives an interruption.
+    """
 
     def with_features(records: Sequence[Record]) -> list[Record]:
         _refuse([record for record in records if not os.path.isfile(record.path or "")])
         found, _ = embed_files([record.path or "" for record in records], model.encoder)
-        _refuse([record for record in records if (found.get(record.path or "") or Record("")).sha256 != record.sha256])
+        _refuse(
+            [record for record in records if record.path not in found or found[record.path].sha256 != record.sha256]
+        )
         return [replace(record, features=found[record.path or ""].features) for record in records]
 
+    store.check_encoder_can_change()
     with_features(list(store.scan((), ("path", "sha256"))))
     tagger = model.tagger if model.reads_text else None
-    new, parts = parts_of(model.encoder.id, tagger, model.head)
-    store.switch(old, new, parts, lambda records: derived(with_features(records), tagger, model.head))
+    new, parts = packed_model(model.encoder.id, tagger, model.head)
+    store.switch(old, new, parts, lambda records: tagged(with_features(records), tagger, model.head))
 
 
 def _refuse(lost: list[Record]) -> None:
     if lost:
+        names = first_few([record.path or record.id for record in lost])
         raise InputError(
-            f"{len(lost)} images have no file here, or a changed one ({first_few([r.path or r.id for r in lost])}), so "
-            "they can't be embedded again. Index their folders first, or delete them, or make a new index."
+            f"{len(lost)} images have no file here, or a changed one ({names}), so they can't be embedded again. "
+            "Index their folders first, or delete them, or make a new index."
         )

@@ -9,9 +9,10 @@ from urllib.parse import unquote, urljoin
 
 import urllib3
 
+from crosslens.base.paths import is_url
 from crosslens.errors import ImageError, InputError, PassingError, reason
-from crosslens.ingest.folders import file_version
-from crosslens.ingest.objects import StoredObject, fetching, file_system, is_remote, object_version
+from crosslens.ingest.sources.folders import file_version
+from crosslens.ingest.sources.objects import StoredObject, fetching, file_system, object_version
 from crosslens.media.files import read_file
 
 MOST_DOWNLOAD = 100 * 2**20
@@ -23,27 +24,31 @@ _BASE64 = re.compile(
 _PORTS = {"http": 80, "https": 443}
 
 
-def is_inline(reference: str) -> bool:
+def _is_inline(reference: str) -> bool:
     return bool(_BASE64.match(reference)) or len(reference) > 8000
 
 
-def is_url(reference: str) -> bool:
+def _is_http(reference: str) -> bool:
     return reference[:8].lower().startswith(("http://", "https://"))
 
 
 def shown_path(reference: str) -> str | None:
     """What hits give as the image's path: nothing for base64, and a URL without any password."""
-    return None if is_inline(reference) else re.sub(r"(?<=://)[^/]*@", "", reference, count=1)
+    return None if _is_inline(reference) else re.sub(r"(?<=://)[^/]*@", "", reference, count=1)
 
 
 class References:
-    """A reason never quotes the reference: a signed URL is a secret, and reasons are counted by their text."""
+    """Opens what documents name as their images: paths, URLs and base64, within the allowed folders and hosts.
+
+    A reason never quotes the reference: a signed URL is a secret, and reasons are counted by their text.
+    """
 
     def __init__(self, folders: Sequence[str | os.PathLike[str]], hosts: Sequence[str]) -> None:
         self._given = folders, hosts
-        self._buckets = {f"{str(each).rstrip('/')}/": file_system(str(each)) for each in folders if is_remote(each)}
-        self._folders = [os.path.realpath(os.path.expanduser(each)) for each in folders if not is_remote(each)]
-        if missing := [folder for folder in self._folders if not os.path.isdir(folder)]:
+        self._buckets = {f"{str(each).rstrip('/')}/": file_system(str(each)) for each in folders if is_url(each)}
+        self._folders = [os.path.realpath(os.path.expanduser(each)) for each in folders if not is_url(each)]
+        missing = [folder for folder in self._folders if not os.path.isdir(folder)]
+        if missing:
             raise InputError(f"There is no folder {missing[0]}. Check --allow-folder, and that it is mounted.")
         self._hosts = {endpoint for host in hosts for endpoint in _endpoints(host)}
         retries = urllib3.Retry(2, redirect=False, backoff_factor=0.2, respect_retry_after_header=False)
@@ -56,11 +61,12 @@ class References:
     def state(self, reference: str) -> str | None:
         """A text that changes when the image behind the reference does. None where that can't be told."""
         try:
-            if is_inline(reference):
+            if _is_inline(reference):
                 return None
-            if stored := self._object(reference):
+            stored = self._object(reference)
+            if stored:
                 return object_version(_details(*stored))
-            if not is_url(reference):
+            if not _is_http(reference):
                 return file_version(os.stat(self._path(reference)))
             headers = self._request("HEAD", reference).headers
             return headers.get("etag") or f"{headers.get('last-modified')} {headers.get('content-length')}"
@@ -68,15 +74,18 @@ class References:
             return None
 
     def read(self, reference: str) -> bytes:
-        if is_inline(reference):
+        """The bytes of the image behind the reference."""
+        if _is_inline(reference):
             try:
                 return base64.urlsafe_b64decode(reference.rpartition(",")[2] + "==")
             except ValueError as error:
                 raise ImageError("the field isn't valid base64") from error
-        if stored := self._object(reference):
+        stored = self._object(reference)
+        if stored:
             return StoredObject(*stored, _details(*stored)["size"])()
-        if not is_url(reference):
-            if not os.path.exists(path := self._path(reference)):
+        if not _is_http(reference):
+            path = self._path(reference)
+            if not os.path.exists(path):
                 raise PassingError("there is no such file")
             return read_file(path)
         reply = self._request("GET", reference)
@@ -93,9 +102,9 @@ class References:
 
     def _object(self, reference: str) -> tuple[Any, str] | None:
         """The file system and the URL, if it names one. Where no folder is allowed, so does a bare key."""
-        if self._buckets and not self._folders and not is_remote(reference):
+        if self._buckets and not self._folders and not is_url(reference):
             reference = next(iter(self._buckets)) + reference
-        if not is_remote(reference) or is_url(reference) or reference.startswith("file://"):
+        if not is_url(reference) or _is_http(reference) or reference.startswith("file://"):
             return None
         files = next((files for prefix, files in self._buckets.items() if reference.startswith(prefix)), None)
         if files is None or ".." in re.split(r"[/\\]", reference):  # which some servers and proxies resolve
@@ -103,7 +112,7 @@ class References:
         return files, reference
 
     def _path(self, reference: str) -> str:
-        """Links and `..` are resolved before the check."""
+        """The file that a reference names, if it lies in an allowed folder once links and `..` are resolved."""
         name = unquote(reference.removeprefix("file://")) if reference.startswith("file://") else reference
         if "://" in name or "\0" in name:
             raise ImageError("the field is neither a path, an http(s) URL nor base64")
@@ -114,11 +123,11 @@ class References:
         return next(filter(os.path.exists, allowed), allowed[0])
 
     def _request(self, method: str, url: str) -> urllib3.BaseHTTPResponse:
-        """Every redirect is checked as the first URL was."""
+        """The reply from an allowed host. Every redirect is checked as the first URL was."""
         for _ in range(6):
             try:
                 parts = urllib3.util.parse_url(url)
-                if (parts.host, parts.port or _PORTS.get(parts.scheme or "")) not in self._hosts or not is_url(url):
+                if (parts.host, parts.port or _PORTS.get(parts.scheme or "")) not in self._hosts or not _is_http(url):
                     raise ImageError(f"the host {str(parts.netloc)[:100]} isn't named with --allow-host")
                 reply = self._pool.request(method, url, redirect=False, preload_content=method == "HEAD")
             except ValueError as error:
@@ -129,7 +138,8 @@ class References:
             if reply.status == 200:
                 return reply
             reply.close()
-            if not (location := reply.get_redirect_location()):
+            location = reply.get_redirect_location()
+            if not location:
                 passing = reply.status in (404, 408, 429) or reply.status >= 500  # 404: the upload may yet land
                 raise (PassingError if passing else ImageError)(f"the host answered {reply.status}")
             url = urljoin(url, location)
@@ -142,7 +152,7 @@ def _details(files: Any, url: str) -> dict[str, Any]:
 
 
 def _endpoints(host: str) -> list[tuple[str, int]]:
-    """A bare name allows the two standard ports."""
+    """The hosts and ports that an `--allow-host` allows. A bare name allows the two standard ports."""
     try:
         parts = urllib3.util.parse_url(host)
         if not parts.host or "*" in parts.host or parts.path not in (None, "/"):

@@ -5,24 +5,26 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import watchfiles
 
-from crosslens.errors import ImageError, InputError, ModelChangedError, UnreachableError, reason
-from crosslens.ingest.folders import file_version
+from crosslens.base.paths import as_prefix
+from crosslens.errors import ImageError, InputError, StoreError, reason
+from crosslens.ingest.adding import AddOptions, add
+from crosslens.ingest.destination import Destination
 from crosslens.ingest.items import Report
+from crosslens.ingest.sources.folders import file_version
+from crosslens.media.exclusions import Exclusions
 from crosslens.media.files import is_hidden, is_image, read_file
 from crosslens.media.images import is_whole
-from crosslens.media.listing import exclusion, image_files
+from crosslens.media.listing import image_files
 from crosslens.store.conditions import Among, AnyOf, Prefix
-from crosslens.store.protocol import Store
-
-Sync = Callable[[Sequence[str], Callable[[str], bool]], Report]  # of paths, and a test of whether a file is ready
 
 QUIET = 0.3  # seconds without a change, after which a file that decodes to its end is taken
 PATIENCE = 30.0  # ... and after which any file is
+GRACE = 600.0  # seconds before pruning forgets a picture, so that an editor can put its file back
 _RETRY = 5.0
 _WATCHING: dict[str, Any] = {
     "debounce": 200,
@@ -35,92 +37,130 @@ _WATCHING: dict[str, Any] = {
 
 
 @dataclass
-class _Waiting:
+class _Arriving:
+    """A file that has changed, and may still be being written."""
+
     version: str
-    since: float
+    quiet_since: float
     is_whole: bool | None = None
 
 
 class Watcher:
-    def __init__(self, roots: Sequence[str], store: Store, sync: Sync, exclude: Sequence[str], rescan: float) -> None:
-        self._roots, self._store, self._sync, self._rescan = roots, store, sync, rescan
-        self._is_excluded = exclusion(exclude)
-        self._waiting: dict[str, _Waiting] = {}
+    """Listens to folders, and starts a run for the files that have settled and for the folders that have lost some.
+
+    on_fault: is told what keeps it from working, and None when it works again.
+    """
+
+    def __init__(
+        self,
+        destination: Destination,
+        roots: Sequence[str],
+        options: AddOptions,
+        rescan: float,
+        on_fault: Callable[[str | None], None],
+    ) -> None:
+        files = [root for root in roots if not os.path.isdir(root)]
+        if files:
+            raise InputError(f"{files[0]} is a file. Give a folder to watch.")
+        self._destination, self._roots, self._rescan, self._on_fault = destination, roots, rescan, on_fault
+        self._options = replace(options, grace=GRACE)
+        self._arriving: dict[str, _Arriving] = {}
         self._unlisted: set[str] = set()  # the roots that are due for a listing
 
     def run(self, stop: threading.Event) -> Iterator[Report]:
-        """A report for each piece of work, until `stop`. Events are heard from before the first listing."""
+        """A report for each piece of work, until `stop`. It outlasts a full disk, and an outage of a drive or a server."""
         while not stop.is_set():
             try:
-                if not (present := self._present()):
-                    raise InputError(f"There is no folder {self._roots[0]} now. Nothing is removed from the index.")
-                self._unlisted, due = set(present), time.monotonic() + self._rescan
-                for events in watchfiles.watch(*present, stop_event=stop, **_WATCHING):
-                    for path in {path for _, path in events}:
-                        self._hear(path)
-                    if self._present() != present:  # a drive was mounted or taken away
-                        break
-                    if time.monotonic() > due:
-                        self._unlisted, due = set(present), time.monotonic() + self._rescan
-                    yield from self._work()
-            except (OSError, InputError, UnreachableError, ModelChangedError, RuntimeError) as error:
+                yield from self._listen(stop)
+            except (OSError, InputError, StoreError, RuntimeError) as error:
                 logging.getLogger("crosslens").warning("%s Trying again.", reason(error))
+                self._on_fault(reason(error))
                 stop.wait(_RETRY)
+
+    def _listen(self, stop: threading.Event) -> Iterator[Report]:
+        """Work until a drive is mounted or taken away. Events are heard from before the first listing."""
+        present = self._present()
+        if not present:
+            raise InputError(f"There is no folder {self._roots[0]} now. Nothing is removed from the index.")
+        self._unlisted, due = set(present), time.monotonic() + self._rescan
+        for events in watchfiles.watch(*present, stop_event=stop, **_WATCHING):
+            paths = {path for _, path in events if self._root_of(path)}
+            if paths:
+                exclusions = Exclusions(self._destination.store.settings().exclusions)
+                for path in paths:
+                    self._hear(path, exclusions)
+            if self._present() != present:
+                return
+            if time.monotonic() > due:
+                self._unlisted, due = set(present), time.monotonic() + self._rescan
+            yield from self._work()
 
     def _present(self) -> dict[str, tuple[float, ...]]:
         return {root: tuple(os.stat(root))[1:3] for root in self._roots if os.path.isdir(root)}  # inode and device
 
-    def _hear(self, path: str) -> None:
-        root = next((root for root in self._roots if path.startswith(os.path.join(root, ""))), None)
-        if not root or any(map(is_hidden, path.removeprefix(root).split(os.sep))):
-            return
-        if self._is_excluded and self._is_excluded(root, path, os.path.isdir(path)):
+    def _root_of(self, path: str) -> str | None:
+        """The watched folder whose listing would reach this path."""
+        root = next((root for root in self._roots if path.startswith(as_prefix(root))), None)
+        return None if not root or any(map(is_hidden, path.removeprefix(root).split(os.sep))) else root
+
+    def _hear(self, path: str, exclusions: Exclusions) -> None:
+        if exclusions.covers(path):
             return
         if os.path.islink(path):
-            self._unlisted.add(root)
+            self._unlisted.add(self._root_of(path) or "")
         elif os.path.isdir(path):
-            for file, _ in image_files(path, lambda *_: None):
-                self._hear(file)
+            for file, _ in image_files(path, lambda *_: None, exclusions):
+                if os.path.realpath(file) == file:
+                    self._note(file)
+                else:  # only a listing of the whole can tell whether a link is the only way to its file
+                    self._unlisted.add(self._root_of(path) or "")
         elif os.path.isfile(path):
             if is_image(path):
                 self._note(path)
-        elif self._store.count([AnyOf([Among("path", [path]), Prefix("path", os.path.join(path, ""))])]):
-            self._unlisted.add(root)
+        elif self._destination.store.count([AnyOf([Among("path", [path]), Prefix("path", as_prefix(path))])]):
+            self._unlisted.add(self._root_of(path) or "")
 
     def _work(self) -> Iterator[Report]:
-        ready = {path for path in list(self._waiting) if self._is_ready(path)}
-        if not ready and not (self._unlisted and not self._waiting):
+        ready = {path for path in list(self._arriving) if self._is_ready(path)}
+        if not ready and not (self._unlisted and not self._arriving):
             return
         for path in ready:
-            del self._waiting[path]
+            del self._arriving[path]
 
         def take(path: str) -> bool:
-            if is_ready := path in ready or self._is_ready(path):
-                self._waiting.pop(path, None)
+            is_ready = path in ready or self._is_ready(path)
+            if is_ready:
+                self._arriving.pop(path, None)
             return is_ready
 
         # One run for what came and what went, so that a move is seen whole.
-        yield self._sync([*self._unlisted, *filter(os.path.isfile, ready)], take)
-        if not self._waiting:  # or else removals were put off
+        paths = [*self._unlisted, *filter(os.path.isfile, ready)]
+        report = add(self._destination, paths, replace(self._options, is_ready=take))
+        self._options = replace(self._options, exclude=())  # the index has them now, and `include` may take one back
+        self._on_fault(None)
+        yield report
+        if not self._arriving:  # or else removals were put off
             self._unlisted.clear()
 
-    def _note(self, path: str) -> _Waiting | None:
+    def _note(self, path: str) -> _Arriving | None:
         try:
             status = os.stat(path)
         except OSError:
-            self._waiting.pop(path, None)
+            self._arriving.pop(path, None)
             return None
-        if path not in self._waiting or self._waiting[path].version != file_version(status):
+        if path not in self._arriving or self._arriving[path].version != file_version(status):
             age = max(time.time() - max(status.st_ctime, status.st_mtime), 0)
-            self._waiting[path] = _Waiting(file_version(status), time.monotonic() - age)
-        return self._waiting[path]
+            self._arriving[path] = _Arriving(file_version(status), time.monotonic() - age)
+        return self._arriving[path]
 
     def _is_ready(self, path: str) -> bool:
-        if not (waiting := self._note(path)) or (quiet := time.monotonic() - waiting.since) < QUIET:
+        file = self._note(path)
+        quiet = time.monotonic() - file.quiet_since if file else 0
+        if not file or quiet < QUIET:
             return False
-        if quiet < PATIENCE and waiting.is_whole is None:
+        if quiet < PATIENCE and file.is_whole is None:
             try:
-                waiting.is_whole = is_whole(read_file(path))
+                file.is_whole = is_whole(read_file(path))
             except ImageError:
-                waiting.is_whole = False
-        return quiet >= PATIENCE or bool(waiting.is_whole)
+                file.is_whole = False
+        return quiet >= PATIENCE or bool(file.is_whole)

@@ -5,57 +5,70 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
-from crosslens.binding import Binding
-from crosslens.ingest.cluster import Cluster
-from crosslens.ingest.enrich import Enricher, Outcome, Pass
-from crosslens.ingest.items import Item, Report
+from crosslens.exporter.choice import ModelChoice
+from crosslens.ingest.destination import Destination
+from crosslens.ingest.enrich import Enricher, PassOptions, PassResult
+from crosslens.ingest.items import Report
 from crosslens.ingest.pipeline import Pipeline
+from crosslens.ingest.plan import Entry
 from crosslens.ingest.references import References
 from crosslens.ingest.writer import Writer
-from crosslens.model.encoder import Encoder
 from crosslens.model.runtimes.devices import Device
+from crosslens.model.snapshot import ModelSnapshot
 from crosslens.model.tower import Precision
+from crosslens.store.opening import on_server
 from crosslens.store.server.connection import Json
 from crosslens.store.server.options import Address
 from crosslens.store.server.store import ServerStore
 
 
 @dataclass(frozen=True)
-class _Target:
+class _Assignment:
     """All that a worker is told. The index names its encoder, and carries the rest of its model."""
 
     address: Address
     precision: Precision
     device: Device
 
-    def open(self) -> tuple[ServerStore, Encoder, Writer]:
+    def open(self) -> tuple[ServerStore, Writer]:
         options: Any = asdict(self.address)
-        binding = Binding(store := ServerStore(str(self.address), options), None, self.precision, None, self.device)
+        store = ServerStore(str(self.address), options)
         store.prepare(store.layout)
-        return store, binding.model(binding.stored()).encoder, binding.writer()
+        choice = ModelChoice(None, self.precision, None, self.device)
+        return store, Writer(ModelSnapshot(store, store.layout.model, choice.with_encoder))
 
 
 class Workers:
-    def __init__(self, ray: str, store: ServerStore, binding: Binding) -> None:
-        self._cluster = Cluster(ray, may_use_gpus=binding.device != "cpu")
-        self._target = _Target(store.shareable_address(), binding.precision, binding.device)
+    """The workers of a Ray cluster, which write to one index on a server."""
 
-    def index(self, items: list[Item]) -> Iterator[Report]:
-        return self._cluster.map(partial(_indexer, self._target), items)
+    def __init__(self, ray: str, destination: Destination) -> None:
+        store, choice = on_server(destination.store, "--ray"), destination.choice
+        from crosslens.ingest.cluster import Cluster
 
-    def enrich(self, references: References, hits: Iterable[Json], how: Pass) -> Iterator[Outcome]:
-        return self._cluster.map(partial(_enricher, self._target, references, how), list(hits))
+        self._cluster = Cluster(ray, may_use_gpus=choice.device != "cpu")
+        self._assignment = _Assignment(store.shareable_address(), choice.precision, choice.device)
+
+    def index(self, entries: list[Entry]) -> Iterator[Report]:
+        """Have them embed and write the entries."""
+        return self._cluster.map(partial(_indexer, self._assignment), entries)
+
+    def enrich(self, references: References, hits: Iterable[Json], options: PassOptions) -> Iterator[PassResult]:
+        """Have them enrich the documents."""
+        return self._cluster.map(partial(_enricher, self._assignment, references, options), list(hits))
 
 
-def _indexer(target: _Target) -> Callable[[list[Item]], Report]:
-    store, encoder, writer = target.open()
+def _indexer(assignment: _Assignment) -> Callable[[list[Entry]], Report]:
+    store, writer = assignment.open()
 
-    def index(items: list[Item]) -> Report:
-        (pipeline := Pipeline(store, lambda: (encoder, writer))).write(items)
+    def index(entries: list[Entry]) -> Report:
+        pipeline = Pipeline(store, lambda: writer)
+        pipeline.add(entries)
         return pipeline.report
 
     return index
 
 
-def _enricher(target: _Target, references: References, how: Pass) -> Callable[[list[Json]], Outcome]:
-    return partial(Enricher(*target.open(), references).work, how=how)
+def _enricher(
+    assignment: _Assignment, references: References, options: PassOptions
+) -> Callable[[list[Json]], PassResult]:
+    return partial(Enricher(*assignment.open(), references).work, options=options)

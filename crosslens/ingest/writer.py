@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -11,17 +11,73 @@ from crosslens.base.identity import EncoderId, ModelId
 from crosslens.base.progress import progress
 from crosslens.base.sequences import batches
 from crosslens.errors import ModelChangedError
+from crosslens.model.encoder import Encoder
 from crosslens.model.head import Head
+from crosslens.model.snapshot import ModelSnapshot
 from crosslens.model.tagger import Tagger
-from crosslens.store.conditions import Among, Not, Where
-from crosslens.store.protocol import Parts, Store
+from crosslens.store.conditions import Among
+from crosslens.store.protocol import Parts
 from crosslens.store.record import Record
 
 T = TypeVar("T")
 
 
-def derived(records: Sequence[Record], tagger: Tagger | None, head: Head | None = None) -> list[Record]:
-    """The records with all that follows from their features."""
+class Writer:
+    """Gives records their tags and vectors, and stores them. It follows the index through a change of model."""
+
+    def __init__(self, snapshot: ModelSnapshot) -> None:
+        self.snapshot, self._store = snapshot, snapshot.store
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.snapshot.opened.encoder
+
+    def upsert(self, records: Sequence[Record]) -> dict[str, str]:
+        """Store records. Returns the reason for each id that was refused."""
+        return self._under_current_model(
+            lambda model: self._store.upsert(tagged(records, model.tagger, model.head), model.id)
+        )
+
+    def tag_the_rest(self) -> None:
+        """Tag, from their stored features, the records that were written before the index had its tagger."""
+        if not self.snapshot.id.tagger:
+            return
+        ids = [record.id for record in self._store.scan(self.snapshot.untagged, ())]
+        for batch in batches(progress(ids, "Tagging", "images"), 512):
+            self._under_current_model(partial(self._retag, batch))
+        if ids:
+            self._store.refresh()
+
+    def apply(self, tagger: Tagger, head: Head | None) -> None:
+        """Make these the index's tagger and head, for all records. If they are already, that repairs its copies."""
+        old = self.snapshot.id
+        new, parts = packed_model(old.encoder, tagger, head)
+        if new == old:
+            self._store.replace_parts(parts)
+        else:
+            self._store.switch(old, new, parts, lambda records: tagged(records, tagger, head))
+        self.snapshot = replace(self.snapshot, id=new)
+        self.tag_the_rest()
+
+    def _retag(self, ids: list[str], model: ModelSnapshot) -> None:
+        records = list(self._store.scan([Among("id", ids)], ("sha256", "features")))
+        self._store.update_tags(tagged(records, model.tagger, model.head), model.id)
+
+    def _under_current_model(self, write: Callable[[ModelSnapshot], T]) -> T:
+        """Make a write again if a change of model overtook it. Features stay good as long as the encoder does."""
+        while True:
+            used = self.snapshot
+            try:
+                return write(used)
+            except ModelChangedError:
+                current = self._store.model()
+                if not current or current == used.id or current.encoder != used.id.encoder:
+                    raise
+                self.snapshot = replace(used, id=current)
+
+
+def tagged(records: Sequence[Record], tagger: Tagger | None, head: Head | None) -> list[Record]:
+    """The records with all that follows from their features: tags, topics and the head's vector."""
     if not tagger or not records:
         return [replace(record, tagger=None, tags=(), topics=(), vector=None) for record in records]
     features = np.array([record.features for record in records])
@@ -38,66 +94,7 @@ def derived(records: Sequence[Record], tagger: Tagger | None, head: Head | None 
     ]
 
 
-def untagged(model: ModelId) -> Where:
-    return [Not(Among("tagger", [model.tagger]))] if model.tagger else []
-
-
-def parts_of(encoder: EncoderId, tagger: Tagger | None, head: Head | None) -> tuple[ModelId, Parts]:
+def packed_model(encoder: EncoderId, tagger: Tagger | None, head: Head | None) -> tuple[ModelId, Parts]:
+    """The id of a model with these three, and its tagger and head as an index carries them."""
     parts = ({tagger.id: tagger.pack()} if tagger else {}) | ({head.id.id: head.packed} if head else {})
     return ModelId(encoder, tagger.id if tagger else None, head.id if head else None), parts
-
-
-def head_of(store: Store, model: ModelId) -> Head | None:
-    head = model.head
-    return Head.unpacked(head, lambda: store.part(head.id)) if head else None
-
-
-class Writer:
-    def __init__(self, store: Store, model: ModelId) -> None:
-        self.store, self.model = store, model
-        self._tagger_of = lru_cache(1)(lambda id: Tagger.unpack(store.part(id)) if id else None)
-        self._head_of = lru_cache(1)(lambda model: head_of(store, model))
-
-    @property
-    def tagger(self) -> Tagger | None:
-        return self._tagger_of(self.model.tagger)
-
-    @property
-    def head(self) -> Head | None:
-        return self._head_of(self.model)
-
-    def upsert(self, records: Sequence[Record]) -> dict[str, str]:
-        return self._under_current_model(
-            lambda model: self.store.upsert(derived(records, self.tagger, self.head), model)
-        )
-
-    def tag_the_rest(self) -> None:
-        """Tag, from their stored features, the records that were written before the index had its tagger."""
-        if self.model.tagger and (ids := [record.id for record in self.store.scan(untagged(self.model), ())]):
-            for batch in batches(progress(ids, "Tagging", "images"), 512):
-                self._under_current_model(lambda model, batch=batch: self._retag(batch, model))  # type: ignore[misc]
-            self.store.refresh()
-
-    def apply(self, tagger: Tagger, head: Head | None) -> None:
-        """Make them the index's tagger and head, for all records."""
-        if (tagger.id, head and head.id) != (self.model.tagger, self.model.head):
-            new, parts = parts_of(self.model.encoder, tagger, head)
-            self.store.switch(self.model, new, parts, lambda records: derived(records, tagger, head))
-            self.model = new
-        self.tag_the_rest()
-
-    def _retag(self, ids: list[str], model: ModelId) -> None:
-        records = self.store.scan([Among("id", ids)], ("sha256", "features"))
-        self.store.update_tags(derived(list(records), self.tagger, self.head), model)
-
-    def _under_current_model(self, write: Callable[[ModelId], T]) -> T:
-        """A write that a change of model overtook is made again. Features stay good as long as the encoder does."""
-        while True:
-            used = self.model
-            try:
-                return write(used)
-            except ModelChangedError:
-                current = self.store.model()
-                if not current or current == used or current.encoder != used.encoder:
-                    raise
-                self.model = current

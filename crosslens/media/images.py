@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from crosslens.errors import ImageError, reason
 from crosslens.media.colours import srgb
-from crosslens.media.files import read_file
+from crosslens.media.files import THUMBNAIL_SIZE, read_file
 from crosslens.media.raw import is_raw, open_raw
 
 pillow_heif.register_heif_opener()
@@ -23,7 +23,6 @@ ImageLike = str | os.PathLike[str] | bytes | Image.Image
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF")
 MOST_PIXELS = 256_000_000
-THUMBNAIL_SIZE = 160
 
 # Pillow refuses twice its limit, and so a phone's 200 megapixels. It has no way to ask for one file.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
@@ -34,6 +33,8 @@ _UPRIGHT |= {6: _T.ROTATE_270, 7: _T.TRANSVERSE, 8: _T.ROTATE_90}
 
 @dataclass(frozen=True)
 class Picture:
+    """A decoded image, upright and in sRGB, with the size and the capture date of its original."""
+
     image: Image.Image
     width: int  # of the upright original
     height: int
@@ -85,8 +86,11 @@ def load(source: ImageLike, size: int) -> Picture:
 
 
 def decode(content: bytes, size: int, lenient: bool = True) -> Picture:
+    """Decode a file, keeping at least `size` pixels a side. If `lenient`, a JPEG may have lost its end."""
     if not content:
         raise ImageError("the file is empty")
+    if _lacks_part_of_a_box(content):  # libheif would paint what is missing green
+        raise ImageError("the file is cut short")
     try:
         if is_raw(content):
             with _BUDGET.spend(len(content)):  # about a pixel for each byte
@@ -94,7 +98,8 @@ def decode(content: bytes, size: int, lenient: bool = True) -> Picture:
         else:
             # With an end marker, a JPEG that has lost its last bytes decodes as far as it goes.
             ending = b"\xff\xd9" if lenient and content.startswith(b"\xff\xd8") else b""
-            width, height = (image := Image.open(io.BytesIO(content + ending), formats=FORMATS)).size
+            image = Image.open(io.BytesIO(content + ending), formats=FORMATS)
+            width, height = image.size
         if width * height > MOST_PIXELS:
             raise Image.DecompressionBombError
         # HEIC has only a phone's small preview to offer, but that is a hundred times quicker to decode.
@@ -121,12 +126,32 @@ def is_whole(content: bytes) -> bool:
         return False
 
 
+def is_cut_short(content: bytes) -> bool:
+    """Whether it is a JPEG that has lost its end. Files of other formats then fail to decode at all."""
+    return content.startswith(b"\xff\xd8") and not content.endswith(b"\xff\xd9") and not is_whole(content)
+
+
+def _lacks_part_of_a_box(content: bytes) -> bool:
+    """Whether a HEIC or AVIF file ends within the box that holds its pixels."""
+    start = 0
+    while content[4:8] == b"ftyp" and start + 16 <= len(content):
+        size, kind = int.from_bytes(content[start : start + 4]), content[start + 4 : start + 8]
+        size = int.from_bytes(content[start + 8 : start + 16]) if size == 1 else size
+        if kind == b"mdat" and start + size > len(content):
+            return True
+        if size < 8:  # it runs to the end of the file, or isn't a box
+            break
+        start += size
+    return False
+
+
 def _picture(image: Image.Image, original: tuple[int, int], size: int) -> Picture:
     image.load()
     # Twice that size leaves the final resampling as good as from the original.
     small = srgb(image, max(1, min(image.size) // (2 * size)))
     with suppress(Exception):  # damaged EXIF is no reason to lose the photo
-        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in _UPRIGHT:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        if orientation in _UPRIGHT:
             small, original = small.transpose(_UPRIGHT[orientation]), original[::-1] if orientation > 4 else original
     return Picture(small, original[0], original[1], _capture_date(image))
 
@@ -139,6 +164,7 @@ def _capture_date(image: Image.Image) -> str | None:
         for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
             numbers = re.findall(r"\d+", str(tags.get(tag)))[:6]
             with suppress(TypeError, ValueError):  # blank, or 0000:00:00
-                if (taken := datetime(*map(int, numbers))).year > 1800:  # type: ignore[arg-type]
+                taken = datetime(*map(int, numbers))  # type: ignore[arg-type]
+                if taken.year > 1800:
                     return taken.isoformat()
     return None

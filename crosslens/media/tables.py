@@ -1,73 +1,91 @@
-"""Tables that name images, as people save them: CSV with any usual separator, TSV, or JSON Lines."""
+"""Tables that name images, as people save them: CSV with any usual separator, an Excel workbook, or JSON."""
 
 import csv
 import io
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from crosslens.base.paths import PathLike
+from crosslens.base.phrases import first_few
+from crosslens.base.text_files import decode_text, read_bytes
 from crosslens.errors import InputError, reason
 
-_IMAGE_COLUMNS = ("image", "imagepath", "imagefile", "imagename", "filepath", "filename", "file", "path", "photo")
+# The first of these that a table has names its images. exiftool writes a `SourceFile` and a `FileName`.
+_IMAGE_COLUMNS = (
+    *("sourcefile", "image", "imagepath", "imagefile", "imagename"),
+    *("filepath", "filename", "file", "path", "photo"),
+)
+_SEPARATORS = ",\t;|"
+_FILE_NAME = re.compile(r"\.\w{2,5}\Z")
 _NEXT_ROW = re.compile(r"\n\S+\.(jpe?g|png|webp|gif|tiff?|bmp|avif|heic)[,;\t|]", re.I)
-_MOST_TITLE_ROWS = 50
+MOST_TITLE_ROWS = 50
+
+Line = tuple[int, list[str]]  # the number of a row's first line, and its cells
+NamedCells = tuple[int, dict[str, Any]]  # the same, with the cells by their headings
+
+csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # the limit that counts is that of an image's fields
 
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table."""
+
     image: str  # as written
     cells: dict[str, Any]  # by lower-case name; None where empty
 
 
-def read_text(file: str | Path) -> str:
-    try:
-        text = Path(file).expanduser().read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Can't read {file} ({reason(error)}). Check the path.") from error
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(f"{file} isn't UTF-8 text. Save it again as 'CSV UTF-8' or plain UTF-8.")
-    return text
+@dataclass(frozen=True)
+class _Header:
+    """A row that may be a table's header, since one of its cells is the name of an image column."""
+
+    line: int
+    names: list[str]
+    heads_files: bool  # whether the cell under that name looks like a file's name
 
 
 def read_table(file: Path) -> list[Row]:
-    text = read_text(file)
+    """The rows of a table. Cells stay as they were typed."""
     rows = []
-    is_json = file.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*(\{|\[\s*\{)", text)
-    for line, cells in _json_rows(file, text) if is_json else _csv_rows(file, text):
-        cells = {" ".join(name.lower().split()): _clean(value) for name, value in cells.items()}
-        if any(value is not None for value in cells.values()):
-            if not isinstance(image := cells.pop(_image_column(list(cells)) or "", None), str):
-                raise InputError(f"{file}, line {line}: the row names no image. Fill in its 'image', or delete it.")
-            rows.append(Row(image, {n: v.replace("\xa0", " ") if isinstance(v, str) else v for n, v in cells.items()}))
+    for line, named in _named_cells(file):
+        cells = {" ".join(name.lower().split()): _stripped(value) for name, value in named.items()}
+        if all(value is None for value in cells.values()):
+            continue
+        image = cells.pop(_image_column(cells) or "", None)
+        if not isinstance(image, str):
+            raise InputError(f"{file}, line {line}: the row names no image. Fill in its 'image', or delete it.")
+        rows.append(Row(image, {name: _plain_text(value) for name, value in cells.items()}))
     return rows
 
 
-def locate(image: str, folders: Sequence[str | os.PathLike[str]]) -> str | None:
+def locate(image: str, folders: Sequence[PathLike]) -> str | None:
     """The file that a row names, in the first of the folders to have it."""
-    spellings = (image, os.path.expanduser(image.replace("\\", "/")))
+    spellings = (image, os.path.expanduser(image.replace("\\", "/"))) if "\0" not in image else ()
     return next(filter(os.path.isfile, (os.path.join(folder, each) for folder in folders for each in spellings)), None)
 
 
-def _clean(value: Any) -> Any:
-    return value.strip() or None if isinstance(value, str) else value
+def _named_cells(file: Path) -> Iterator[NamedCells]:
+    content = read_bytes(file)
+    if content.startswith(b"PK\x03\x04"):
+        return _workbook_cells(file, content)
+    # exiftool passes on the bytes of old tags and of file names as it finds them.
+    text = decode_text(content, file, "surrogateescape" if content.startswith(b"SourceFile,") else "strict")
+    is_json = file.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*(\{|\[\s*\{)", text)
+    return _json_cells(file, text) if is_json else _csv_cells(file, text)
 
 
-def _image_column(names: Sequence[str]) -> str | None:
-    plain = {re.sub(r"[\W_]", "", name.lower()): name for name in names}
-    return next((plain[name] for name in _IMAGE_COLUMNS if name in plain), None)
-
-
-def _json_rows(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Objects one after another, or in a list."""
-    decoder, space, place, line = json.JSONDecoder(), re.compile(r"\s*"), 0, 1
-    while (start := space.match(text, place).end()) < len(text):  # type: ignore[union-attr]
+def _json_cells(file: Path, text: str) -> Iterator[NamedCells]:
+    """The objects of JSON Lines, or of a list."""
+    decoder, not_space, place, line = json.JSONDecoder(), re.compile(r"\S|\Z"), 0, 1
+    while True:
+        start = next(not_space.finditer(text, place)).start()
+        if start == len(text):
+            return
         line += text.count("\n", place, start)
         try:
             value, place = decoder.raw_decode(text, start)
@@ -82,44 +100,91 @@ def _json_rows(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         line += text.count("\n", start, place)
 
 
-def _csv_rows(file: Path, text: str) -> Iterator[tuple[int, dict[str, str]]]:
-    separator, above, header = _find_header(file, text)
-    named = [name.lower() for name in header if name]
-    if len(set(named)) < len(named):
-        raise InputError(f"{file} has two columns named {max(named, key=named.count)!r}. Rename one.")
-    reader = _reader(text, separator)
-    line = above + 2
-    try:
-        for cells in islice(reader, above + 1, None):
-            cells = [cell.strip() for cell in cells]
-            if any(cells[len(header) :]):
-                raise InputError(
-                    f"{file}, line {line}: {len(cells)} cells under {len(header)} headings. "
-                    f"Put quotes around text that contains {separator!r}."
-                )
-            if any(_NEXT_ROW.search(cell) for cell in cells):
-                raise InputError(f"{file}, line {line}: a quote isn't closed, and swallows the rows below. Close it.")
-            if cells[: len(header)] != header:  # joined files repeat it
-                yield line, {name: cell for name, cell in zip(header, cells + [""] * len(header), strict=False) if name}
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{file}, line {line}: {reason(error)}. Look for a quote that isn't closed.") from error
-
-
-def _reader(text: str, separator: str) -> Any:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-
-
-def _find_header(file: Path, text: str) -> tuple[str, int, list[str]]:
-    """The separator, the number of rows above the header, and the header: the widest row that has an image column."""
-    found = []
-    for separator in ",\t;|":
-        for above, cells in enumerate(islice(_reader(text[:100_000], separator), _MOST_TITLE_ROWS)):
-            names = [cell.strip() for cell in cells]
-            while names and not names[-1]:
-                names.pop()
-            if _image_column(names):
-                found.append((separator, above, names))
+def _csv_cells(file: Path, text: str) -> Iterator[NamedCells]:
+    found = [(header, mark) for mark in _SEPARATORS for header in _possible_headers(_csv_lines(text, mark))]
     if not found:
-        raise InputError(f"{file} has no column named 'image'. Add a header row, such as: image,caption")
-    return max(found, key=lambda each: len(each[2]))
+        raise _no_header(file)
+    header, separator = min(found, key=lambda each: _precedence(each[0]))
+    return _under_header(
+        file, header, _csv_lines(text, separator), f"Put quotes around text that contains {separator!r}."
+    )
+
+
+def _csv_lines(text: str, separator: str) -> Iterator[Line]:
+    reader, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1
+    for cells in reader:
+        yield line, [cell.strip() for cell in cells]
+        line = reader.line_num + 1
+
+
+def _workbook_cells(file: Path, content: bytes) -> Iterator[NamedCells]:
+    from crosslens.media.workbooks import read_sheets
+
+    sheets = read_sheets(file, content)
+    headers = {
+        name: min(_possible_headers(iter(lines)), key=_precedence, default=None) for name, lines in sheets.items()
+    }
+    tables = {name: header for name, header in headers.items() if header}
+    if not tables:
+        raise _no_header(file)
+    if len(tables) > 1:
+        raise InputError(
+            f"{file} names images on several sheets ({first_few(list(tables))}). Save one of them by itself."
+        )
+    ((name, header),) = tables.items()
+    return _under_header(file, header, sheets[name], "Give that column a heading.")
+
+
+def _possible_headers(lines: Iterator[Line]) -> Iterator[_Header]:
+    filled = list(islice((line for line in lines if any(line[1])), MOST_TITLE_ROWS + 2))
+    for (number, names), (_, below) in zip(filled[: MOST_TITLE_ROWS + 1], [*filled[1:], (0, [])], strict=False):
+        column = _image_column(names)
+        if column:
+            cell_below = next(islice(below, names.index(column), None), "")
+            width = max(place for place, name in enumerate(names, 1) if name)
+            yield _Header(number, names[:width], bool(_FILE_NAME.search(cell_below)))
+
+
+def _precedence(header: _Header) -> tuple[bool, int, int]:
+    """The first row that heads files is the header, read with the separator that gives it the most columns."""
+    return not header.heads_files, header.line, -len(header.names)
+
+
+def _no_header(file: Path) -> InputError:
+    return InputError(
+        f"{file} has no column named 'image' in its first {MOST_TITLE_ROWS + 1} rows. "
+        "Add a header row, such as: image,caption"
+    )
+
+
+def _under_header(file: Path, header: _Header, lines: Iterable[Line], advice: str) -> Iterator[NamedCells]:
+    """The rows below the header. advice: what to do about a cell that has no heading."""
+    names = header.names
+    lower = [name.lower() for name in names if name]
+    if len(set(lower)) < len(lower):
+        raise InputError(f"{file} has two columns named {max(lower, key=lower.count)!r}. Rename one.")
+    for line, cells in lines:
+        if line <= header.line or cells[: len(names)] == names:  # joined files repeat the header
+            continue
+        if any(cells[len(names) :]):
+            raise InputError(f"{file}, line {line}: {len(cells)} cells under {len(names)} headings. {advice}")
+        if any(_NEXT_ROW.search(cell) for cell in cells):
+            raise InputError(f"{file}, line {line}: a quote isn't closed, and swallows the rows below. Close it.")
+        padded = chain(cells, [""] * len(names))
+        yield line, {name: cell for name, cell in zip(names, padded, strict=False) if name}
+
+
+def _image_column(names: Iterable[str]) -> str | None:
+    plain = {re.sub(r"[\W_]", "", name.lower()): name for name in names if len(name) < 40}
+    return next((plain[name] for name in _IMAGE_COLUMNS if name in plain), None)
+
+
+def _stripped(value: Any) -> Any:
+    return value.strip() or None if isinstance(value, str) else value
+
+
+def _plain_text(value: Any) -> Any:
+    """A text with ordinary spaces, and a mark in place of each byte that isn't UTF-8."""
+    if not isinstance(value, str) or value.isascii():
+        return value
+    return re.sub("[\ud800-\udfff]", "\ufffd", value.replace("\xa0", " "))

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosslens.base.arrays import Array
+from crosslens.base.arrays import Array, unit
 from crosslens.model.head import Side
 from crosslens.model.model import Model
+from crosslens.model.snapshot import ModelSnapshot
 from crosslens.model.tagger import Tagger
+from crosslens.query.request import Request
+from crosslens.query.searching import example_features
 
 _MOST = 5
 _LEAST = 0.3  # on either side
@@ -16,18 +19,35 @@ _LEAST = 0.3  # on either side
 
 @dataclass(frozen=True)
 class Concept:
+    """A label, concept or tag that a query and an image both hold."""
+
     name: str
     query: float  # how strongly the query holds it, from 0 to 1
     image: float
 
 
-def explain(model: Model, tagger: Tagger | None, side: Side, query: Array, images: Array) -> list[list[Concept]]:
-    """By the head's concepts where the query has any, or else by the tagger's words.
+def explain(snapshot: ModelSnapshot, ids: Sequence[str], request: Request) -> list[list[Concept]]:
+    """For each id, the concepts that its image shares with the request's text, or else with its example."""
+    model, found = snapshot.model, snapshot.store.lookup(ids, ["features"])
+    query = model.query_features(request.text) if request.text else example_features(snapshot.store, model, request)
+    if not found or query is None:
+        return [[] for _ in ids]
+    images = unit(np.array([record.features for record in found.values()]))
+    concepts = _concepts(model, snapshot.tagger, "text" if request.text else "image", query, images)
+    shared = dict(zip(found, concepts, strict=True))
+    return [shared.get(id, []) for id in ids]
+
+
+def _concepts(model: Model, tagger: Tagger | None, side: Side, query: Array, images: Array) -> list[list[Concept]]:
+    """Each image's shared concepts: the head's where the query has any of those, or else the tagger's words.
 
     query: (1, features) of that `side`. images: (hits, features).
     """
-    if (head := model.head) and head.concepts and (asked := head.weights(side, query)[0]).max() >= _LEAST:
-        return [_shared(head.concepts, asked, shown, None) for shown in head.weights("image", images)]
+    head = model.head
+    if head and head.concepts:
+        asked = head.weights(side, query)[0]
+        if asked.max() >= _LEAST:
+            return [_shared(head.concepts, asked, shown, None) for shown in head.weights("image", images)]
     if not tagger or (side == "text" and model.text_encoder.id != model.encoder_id):
         return [[] for _ in images]
     asked = tagger.scores(query)[0][0]

@@ -1,59 +1,83 @@
-"""What a user asks a search to keep to, as a store's conditions."""
+"""The filters of a search. Each is defined here once: its keyword, its option, and the conditions that it stands for."""
 
 import calendar
+import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
-from crosslens.base.sequences import as_list
-from crosslens.errors import InputError
-from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Prefix, QueryDsl, Where
-from crosslens.store.protocol import Store
-from crosslens.store.record import as_number, as_text, field_values
+from crosslens.base.numbers import as_text, parse_number
+from crosslens.base.paths import PathLike, as_prefix, expanded, is_url
+from crosslens.base.sequences import as_list, batches
+from crosslens.base.text_files import read_text
+from crosslens.errors import InputError, reason
+from crosslens.query.parameters import Parameter, parameters_of
+from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Prefix, QueryDsl, SameNumber, Where
 
-Folder = str | os.PathLike[str]
+Moment = str | int | date
 
 _DATE = re.compile(r"(\d{4})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d))?)?)?)?")
+_CODE = re.compile(r"0\d.*|.*\d[eE]\d+|(\D*\d){16}.*", re.S)  # such as 007, 12E3, or more digits than a float has
 
 
-class Filters(TypedDict, total=False):
-    folder: Folder | Sequence[Folder] | None  # in any of them, at any depth
-    since: str | int | date | None  # taken in or after this year, month, day or moment
-    until: str | int | date | None  # ... in or before it
-    tag: str | Sequence[str] | None  # has all of them
-    topic: str | Sequence[str] | None
-    where: Mapping[str, Any] | None  # by field: a value, a list of values, or {"min": …, "max": …}
-    filter: Mapping[str, Any] | None  # Query DSL
+@dataclass(frozen=True)
+class FilterContext:
+    """What a filter may have to ask of the index."""
+
+    find_topic: Callable[[str], str]  # a topic's whole name, from some of its words
+    find_files: Callable[[Sequence[str]], list[str]]  # the ids of the images whose paths match some patterns
 
 
-def conditions(filters: Filters) -> list[Condition]:
-    if unknown := filters.keys() - Filters.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return list(_conditions(filters))
+def _in_folders(folders: PathLike | Sequence[PathLike], context: FilterContext) -> Where:
+    """Both spellings of a path through a link count: an app's items keep theirs, and a listed folder is resolved."""
+    prefixes = set()
+    for folder in map(expanded, as_list(folders)):
+        prefixes |= {folder} if is_url(folder) else {os.path.abspath(folder), os.path.realpath(folder)}
+    return [AnyOf([Prefix("path", as_prefix(each)) for each in sorted(prefixes)])]
 
 
-def check_ranges(store: Store, where: Where) -> None:
-    """A range would silently pass over `12 €`, or a `1,234` that may be either of two numbers."""
-    for condition in where:
-        if isinstance(condition, Between) and (field := condition.field).startswith("fields."):
-            spelled = AnyOf([Prefix(field, start) for start in "0123456789$€£"])
-            for record in store.scan([spelled, Not(Between(field))], ["fields"]):
-                value = next(text for name, text in field_values(record) if f"fields.{name}" == field)
-                raise InputError(
-                    f"The {field} of {record.id} is {value!r:.40}, which isn't a plain number such as 1234.5. "
-                    "Index it as one to filter by a range."
-                )
+def _not_these_files(patterns: str | Sequence[str], context: FilterContext) -> Where:
+    return [Not(Among("id", ids)) for ids in batches(context.find_files(as_list(patterns)), 10_000)]
+
+
+def _since(moment: Moment, context: FilterContext) -> Where:
+    return [Between("taken", low=_second(moment, last=False))]
+
+
+def _until(moment: Moment, context: FilterContext) -> Where:
+    return [Between("taken", high=_second(moment, last=True))]
+
+
+def _with_tags(tags: str | Sequence[str], context: FilterContext) -> Where:
+    return [Among("tags", [tag.strip().lower()]) for tag in as_list(tags)]
+
+
+def _of_topics(topics: str | Sequence[str], context: FilterContext) -> Where:
+    return [Among("topics", [context.find_topic(topic)]) for topic in as_list(topics)]
+
+
+def _with_fields(wanted: Mapping[str, Any], context: FilterContext) -> Where:
+    return [
+        (_in_range if isinstance(value, Mapping) else _equal_to)(f"fields.{name.lower()}", value)
+        for name, value in wanted.items()
+    ]
+
+
+def _query_dsl(query: Mapping[str, Any], context: FilterContext) -> Where:
+    return [QueryDsl(query)]
 
 
 def parse_where(tests: Sequence[str]) -> dict[str, Any]:
-    """From `sku=A1` and `price>=10`. Values for one field are alternatives."""
+    """The `where` of `sku=A1` and `price>=10`. Values for one field are alternatives."""
     where: dict[str, Any] = {}
     for test in tests:
-        if not (parts := re.fullmatch(r"\s*([^<>=!]+?)\s*([<>]?)=\s*(.*?)\s*", test, re.S)):
+        parts = re.fullmatch(r"([^<>=!]+)([<>]?)=(.*)", test, re.S)
+        if not parts or not parts[1].strip():
             raise InputError(f"Can't read --where {test!r}. Write sku=A1, 'price>=10' or 'price<=20'.")
-        name, sign, value = parts.groups()
+        name, sign, value = map(str.strip, parts.groups())
         wanted = where.setdefault(name.lower(), {} if sign else [])
         if isinstance(wanted, dict) != bool(sign):
             raise InputError(f"--where gives {name} both a value and a range. Choose one.")
@@ -64,46 +88,98 @@ def parse_where(tests: Sequence[str]) -> dict[str, Any]:
     return where
 
 
-def _conditions(filters: Filters) -> Iterator[Condition]:
-    if folders := as_list(filters.get("folder")):
-        yield AnyOf([Prefix("path", prefix) for folder in folders for prefix in _prefixes(os.fspath(folder))])
-    since, until = _moment(filters.get("since"), last=False), _moment(filters.get("until"), last=True)
-    if since and until and since > until:
-        raise InputError(f"No date is both since {filters['since']} and until {filters['until']}. Swap the two.")
-    if since or until:
-        yield Between("taken", since, until)
-    yield from (Among("tags", [tag.strip().lower()]) for tag in as_list(filters.get("tag")))
-    yield from (Among("topics", [topic.strip().lower()]) for topic in as_list(filters.get("topic")))
-    for name, wanted in (filters.get("where") or {}).items():
-        yield _field_condition(f"fields.{name.lower()}", wanted)
-    if dsl := filters.get("filter"):
-        yield QueryDsl(dsl)
+def _parse_query_dsl(text: str) -> Any:
+    try:
+        return json.loads(read_text(text[1:]) if text.startswith("@") else text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f'--filter isn\'t JSON ({reason(error)}). Write it as {{"term": {{"sku": "A1"}}}}.') from error
 
 
-def _prefixes(folder: str) -> set[str]:
-    """Both spellings of a path through a link: an app's items keep theirs, and a listed folder is resolved."""
-    if "://" in folder:
-        return {folder.rstrip("/") + "/"}
-    full = os.path.expanduser(folder)
-    return {os.path.join(path, "") for path in (os.path.abspath(full), os.path.realpath(full))}
+class Filters(TypedDict, total=False):
+    """The keywords that keep a search to some of the images. A hit has to pass them all."""
+
+    folder: Annotated[
+        PathLike | Sequence[PathLike] | None,
+        Parameter("Only images under this folder, or one of several.", "DIR", "path", most=20, conditions=_in_folders),
+    ]
+    skip: Annotated[
+        str | Sequence[str] | None,
+        Parameter(
+            "Leave out files and folders, as in .gitignore, for this search only.",
+            "PATTERN",
+            flag="--exclude",
+            most=20,
+            over_http=False,
+            conditions=_not_these_files,
+        ),
+    ]
+    since: Annotated[
+        Moment | None, Parameter("Only those taken in or after 2024, 2024-06 or 2024-06-30.", "DATE", conditions=_since)
+    ]
+    until: Annotated[Moment | None, Parameter("Only those taken in or before it.", "DATE", conditions=_until)]
+    tag: Annotated[
+        str | Sequence[str] | None,
+        Parameter("Only those with this tag, or all of several.", "WORD", most=20, conditions=_with_tags),
+    ]
+    topic: Annotated[
+        str | Sequence[str] | None,
+        Parameter("Only those of this topic, or all of several.", "NAME", most=20, conditions=_of_topics),
+    ]
+    where: Annotated[
+        Mapping[str, Any] | None,
+        Parameter(
+            "Only those whose field has a value, or lies in a range: sku=A1, price>=10, price<=20.",
+            "FIELD=VALUE",
+            most=200,
+            parse=parse_where,
+            conditions=_with_fields,
+        ),
+    ]
+    filter: Annotated[
+        Mapping[str, Any] | None,
+        Parameter(
+            "Server: Any Query DSL filter.",
+            "JSON|@FILE",
+            parse=_parse_query_dsl,
+            over_http=False,
+            conditions=_query_dsl,
+        ),
+    ]
 
 
-def _field_condition(field: str, wanted: Any) -> Condition:
-    if not isinstance(wanted, Mapping):
-        return Among(field, [as_text(value) for value in as_list(wanted)])
-    ends = {end: as_number(as_text(value)) for end, value in wanted.items()}
+def conditions(filters: Mapping[str, Any], context: FilterContext) -> list[Condition]:
+    """The conditions of the filters among some keywords."""
+    since, until = filters.get("since"), filters.get("until")
+    if since and until and _second(since, last=False) > _second(until, last=True):
+        raise InputError(f"No date is both since {since} and until {until}. Swap the two.")
+    found: list[Condition] = []
+    for name, parameter in parameters_of(Filters).items():
+        if parameter.conditions and filters.get(name) not in (None, [], (), {}):
+            found += parameter.conditions(filters[name], context)
+    return found
+
+
+def _equal_to(field: str, wanted: Any) -> Condition:
+    """A value matches as it was typed, or as a number: `49.9` finds `49.90`."""
+    texts = [as_text(value) for value in as_list(wanted)]
+    numbers = [parse_number(text) for text in texts if not _CODE.fullmatch(text)]
+    same_numbers = [SameNumber(field, number) for number in numbers if number is not None]
+    return AnyOf([Among(field, texts), *same_numbers]) if same_numbers else Among(field, texts)
+
+
+def _in_range(field: str, wanted: Mapping[str, Any]) -> Condition:
+    ends = {end: parse_number(as_text(value)) for end, value in wanted.items()}
     if not ends or ends.keys() - {"min", "max"} or None in ends.values():
         raise InputError(f"A range takes numbers as min and max, and {field} has {dict(wanted)}. Write them as 12.5.")
     return Between(field, ends.get("min"), ends.get("max"))
 
 
-def _moment(value: str | int | date | None, last: bool) -> str | None:
-    """The first or last second of the period that `value` names."""
-    if value is None:
-        return None
-    text = value.strftime("%Y-%m-%d %H:%M:%S") if isinstance(value, datetime) else str(value).strip()
+def _second(moment: Moment, last: bool) -> str:
+    """The first or last second of the year, month, day or minute that `moment` names."""
+    text = moment.strftime("%Y-%m-%d %H:%M:%S") if isinstance(moment, datetime) else str(moment).strip()
+    match = _DATE.fullmatch(text)
     try:
-        if not (match := _DATE.fullmatch(text)):
+        if not match:
             raise ValueError(text)
         parts = [int(part) for part in match.groups() if part]
         year, month = [*parts, 12 if last else 1][:2]

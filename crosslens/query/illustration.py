@@ -11,7 +11,10 @@ from crosslens.base.sequences import batches
 from crosslens.errors import InputError
 from crosslens.model.model import Model
 from crosslens.model.topics import Topics, main_topics
-from crosslens.query.ranking import Hit, Page, rank
+from crosslens.query.filters import Filters
+from crosslens.query.hits import Hit
+from crosslens.query.ranking import rank
+from crosslens.query.request import Request
 from crosslens.store.conditions import Among, Where
 from crosslens.store.protocol import Store
 
@@ -21,6 +24,8 @@ _LEAST_WEIGHT = 0.05
 
 @dataclass(frozen=True)
 class Illustration:
+    """The image that was picked for one topic of a text."""
+
     topic: str
     weight: float  # of the topic in the text
     passage: str  # the part of the text that is most about the topic
@@ -28,21 +33,26 @@ class Illustration:
 
 
 def illustrate(store: Store, model: Model, topics: Topics, text: str, k: int, where: Where) -> list[Illustration]:
-    """The paper takes each topic's purest image, the same for every text. Here the topic's passage picks it."""
+    """An image for each of the text's `k` main topics.
+
+    The paper takes each topic's purest image, the same for every text. Here the topic's passage picks it.
+    """
     theta, passages = topics.of_text(text), list(_passages(text))
-    if not (chosen := main_topics(theta, k, _LEAST_WEIGHT)):
+    chosen = main_topics(theta, k, _LEAST_WEIGHT)
+    if not chosen:
         raise InputError("No word of the text belongs to a topic of the index. See them with 'crosslens topics'.")
     about = _about(topics, theta, passages)
     best = [passages[int(about[:, topic].argmax())] for topic in chosen]
     found: list[Illustration] = []
     for topic, passage, vector in zip(chosen, best, model.embed_texts(best, truncate=True), strict=True):
-        name, page = topics.names[topic], Page(len(found) + 1)
+        name, page = topics.names[topic], Request.of(None, len(found) + 1, Filters, {})
         hits = [
             hit
             for more in ([], [Among("topics", [name])])
-            for hit in rank(store, model.id, vector, [*where, *more], None, page)
+            for hit in rank(store, model.id, vector, [*where, *more], page)
         ]
-        if fresh := [hit for hit in hits if all(hit.id != each.hit.id for each in found)]:
+        fresh = [hit for hit in hits if all(hit.id != each.hit.id for each in found)]
+        if fresh:
             hit = max(fresh, key=lambda hit: hit.score + model.family.query.topic_bonus * (name in hit.topics))
             found.append(Illustration(name, float(theta[topic]), passage, hit))
     return found

@@ -20,6 +20,7 @@ def saved_objects(index: str) -> list[Json]:
 
 
 def ndjson(index: str) -> str:
+    """The saved objects, as Kibana imports them."""
     return "".join(json.dumps(each) + "\n" for each in saved_objects(index))
 
 
@@ -53,14 +54,15 @@ def install(kibana: str, address: Address, overwrite: bool) -> str:
         raise StoreError(
             f"Kibana at {base} answered {reply.status}. Check the URL, and that this user may manage saved objects."
         )
-    if kinds := {each["error"]["type"] for each in result.get("errors", [])}:
+    kinds = {each["error"]["type"] for each in result.get("errors", [])}
+    if kinds:
         advice = "Replace them with --overwrite." if kinds == {"conflict"} else "Import --out FILE by hand to see why."
         raise StoreError(f"Kibana kept back some objects for {address.index} ({', '.join(sorted(kinds))}). {advice}")
     return f"{base}/app/dashboards#/view/{_id(address.index)}-dashboard"
 
 
 def discover_link(kibana: str, index: str, ids: Sequence[str]) -> str:
-    """Discover with exactly these hits, in their order.
+    """A link to Discover with exactly these hits, in their order.
 
     The link names them by id. A kNN query would lose the exact matches and the collapsing, and is 7 KB of numbers.
     """

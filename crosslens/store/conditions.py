@@ -10,13 +10,15 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Among:
+    """The field has one of these values."""
+
     field: str
     values: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Between:
-    """Both ends are included. `taken` compares as ISO text, a user's field as a number."""
+    """The field lies in a range, both ends included. `taken` compares as ISO text, and a user's field as a number."""
 
     field: str
     low: str | float | None = None
@@ -24,34 +26,63 @@ class Between:
 
 
 @dataclass(frozen=True)
+class SameNumber:
+    """A user's field spells this number. A value with leading zeros, such as `007`, is a code and doesn't."""
+
+    field: str
+    number: float
+
+
+@dataclass(frozen=True)
+class NotANumber:
+    """A user's field has a value that spells no number."""
+
+    field: str
+
+
+@dataclass(frozen=True)
 class Prefix:
+    """The field starts with this text."""
+
     field: str
     text: str
 
 
 @dataclass(frozen=True)
+class Has:
+    """The field has some value."""
+
+    field: str
+
+
+@dataclass(frozen=True)
 class Phrase:
-    """These `words`, in this order, in the file name or in one field."""
+    """These `words` stand, in this order, in the file name or in one field."""
 
     words: str
 
 
 @dataclass(frozen=True)
 class AnyOf:
+    """At least one of the conditions is met."""
+
     conditions: Sequence["Condition"]
 
 
 @dataclass(frozen=True)
 class Not:
+    """The condition isn't met."""
+
     condition: "Condition"
 
 
 @dataclass(frozen=True)
 class QueryDsl:
-    """For a search server only."""
+    """A user's own query in Elasticsearch's language. Only a server can run it."""
 
     query: Mapping[str, Any]
 
 
-Condition = Among | Between | Prefix | Phrase | AnyOf | Not | QueryDsl
+FieldCondition = Among | Between | SameNumber | NotANumber | Prefix | Has
+Condition = FieldCondition | Phrase | AnyOf | Not | QueryDsl
 Where = Sequence[Condition]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from crosslens.base.arrays import Array
@@ -9,26 +10,32 @@ from crosslens.base.identity import EncoderId, HeadId, ModelId
 from crosslens.errors import ModelChangedError, StoreError, reason
 from crosslens.store.conditions import Where
 from crosslens.store.record import Record
+from crosslens.store.settings import IndexSettings
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
+OLDEST_FORMAT = 2
+MOST_COUNTED = 5000  # values of each kind
+CONVERTED = ("path", "sha256", "features")
+OVERTAKEN = "another writer changed it first"  # why a write with an outdated `Revision` is refused
 
 Parts = Mapping[str, bytes]  # a packed tagger and head, by id
 Convert = Callable[[Sequence[Record]], list[Record]]  # gives records, read with `CONVERTED`, a new model's values
-MOST_COUNTED = 5000  # values of each kind
-CONVERTED = ("path", "sha256", "features")
 Ranking = list[tuple[Record, float]]  # with cosines, best first
 
 
 @dataclass(frozen=True)
 class Query:
+    """A vector to find the `k` nearest images to, with the encoder and head that made it."""
+
     encoder: EncoderId
     vector: Array  # of length 1
     k: int
     head: HeadId | None = None
 
     def check(self, model: ModelId, name: str) -> None:
+        """Refuse to meet the vectors of another model."""
         check_model((model.encoder, model.head), (self.encoder, self.head), name)
 
 
@@ -44,21 +51,33 @@ class Counts:
 
 
 class Store(Protocol):
-    name: str  # for messages, without secrets
-    is_server: bool
+    """Where an index is kept: its model, its settings, its pictures, and those that wait for their files."""
 
-    @property
-    def source(self) -> str:
-        """The source that this machine's files are recorded under."""
+    name: str  # for messages, without secrets
+    uploads_folder: Path  # where the files of uploads are kept, unless the user names a folder
+    keeps_gone_files: bool  # whether a picture stays in the results when its file goes, unless the user prunes
+    has_many_hosts: bool  # whether one path may be different files, on different machines
 
     def model(self) -> ModelId | None:
-        """None where there is no index yet; until then every read finds nothing."""
+        """The model whose vectors and tags it holds. None where there is no index yet: reads then find nothing."""
 
     def create(self, model: ModelId, parts: Parts | None = None) -> None:
         """Make the index ready for writes. One that exists keeps its model."""
 
+    def identity(self) -> str:
+        """A name that this index keeps for life, and that one made later in its place doesn't get."""
+
     def part(self, id: str) -> bytes:
         """A tagger or head that the index carries."""
+
+    def replace_parts(self, parts: Parts) -> None:
+        """Store the index's own tagger or head again, in case it is damaged."""
+
+    def settings(self) -> IndexSettings:
+        """What the index remembers."""
+
+    def change_settings(self, change: Callable[[IndexSettings], IndexSettings]) -> None:
+        """Replace the settings by what `change` makes of them, without losing another writer's change."""
 
     def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
         """The records that exist, including those written a moment ago."""
@@ -66,12 +85,17 @@ class Store(Protocol):
     def scan(self, where: Where, columns: Sequence[str]) -> Iterator[Record]:
         """Every match, in bounded memory and in no order."""
 
-    def count(self, where: Where = ()) -> int: ...
+    def count(self, where: Where = ()) -> int:
+        """The number of matches."""
 
-    def tally(self, where: Where) -> Counts: ...
+    def tally(self, where: Where) -> Counts:
+        """The tags, topics, folders and years of the matches."""
+
+    def field_names(self) -> list[str]:
+        """The names of the user's fields that some image has, in lower case."""
 
     def newest(self, where: Where, k: int, columns: Sequence[str]) -> list[Record]:
-        """By capture date, then those without one."""
+        """The `k` matches with the latest capture dates, and then those without one."""
 
     def nearest(self, query: Query, wheres: Sequence[Where], columns: Sequence[str]) -> list[Ranking]:
         """For each filter, its k matches nearest to the query. A filter applies before k does."""
@@ -83,25 +107,63 @@ class Store(Protocol):
         """Write the `TAGS` of records that were read with `sha256`, except those replaced or deleted since."""
 
     def delete(self, ids: Sequence[str]) -> int:
-        """Returns how many existed."""
+        """Remove records. Returns how many existed."""
+
+    def erase_deleted(self) -> None:
+        """Remove what deleted records have left in the store's own files, as far as it can."""
+
+    def waiting(self, where: Where = ()) -> Iterator[Record]:
+        """The pictures that wait for their files, with the `WAITING` columns. No search or count sees them."""
+
+    def count_waiting(self) -> int:
+        """The number of pictures that wait."""
+
+    def put_waiting(self, records: Sequence[Record]) -> None:
+        """Keep the `WAITING` columns of these records, safely by the time that it returns."""
+
+    def delete_waiting(self, ids: Sequence[str]) -> None:
+        """Forget pictures that wait."""
 
     def refresh(self) -> None:
         """Make all writes so far visible to `scan`, `count` and `nearest`."""
 
+    def check_encoder_can_change(self) -> None:
+        """Refuse, before any long work, if `switch` can't give this index another encoder."""
+
     def switch(self, old: ModelId, new: ModelId, parts: Parts, convert: Convert) -> None:
         """Move to a generation with another model: wholly or not at all, and keeping concurrent writes."""
 
-    def close(self) -> None: ...
+    def details(self) -> dict[str, Any]:
+        """What only this kind of index has to add to `status`."""
+
+    def close(self) -> None:
+        """Let go of its files and connections."""
 
 
 def read_model(read: Callable[[], dict[str, Any]], name: str) -> ModelId:
-    """From what an index records of its format and model."""
+    """The model that an index records, once its format has been checked."""
     try:
-        if (stored := read())["format"] > FORMAT:
+        stored = read()
+        if stored["format"] > FORMAT:
             raise StoreError(f"The index {name} has format {stored['format']}. Upgrade crosslens to use it.")
+        if stored["format"] < OLDEST_FORMAT:
+            raise StoreError(f"The index {name} has format {stored['format']}, which no release reads. Make a new one.")
         return ModelId.parse(stored)
     except (ValueError, KeyError, TypeError) as error:
-        raise StoreError(f"The index {name} is damaged ({reason(error)}). Restore it, or make a new one.") from error
+        raise damaged(name, error) from error
+
+
+def read_settings(text: str | None, name: str) -> IndexSettings:
+    """The settings that an index records. Damaged ones are an error, or excluded folders would be let in."""
+    try:
+        return IndexSettings.from_json(text)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(name, error) from error
+
+
+def damaged(name: object, error: Exception) -> StoreError:
+    """The error for an index that can't be understood."""
+    return StoreError(f"The index {name} is damaged ({reason(error)}). Restore it, or make a new one.")
 
 
 def check_model(current: T, expected: T, name: str) -> None:

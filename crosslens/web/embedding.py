@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 
 from crosslens.errors import InputError
+from crosslens.web.access import Rights, needs
 from crosslens.web.bodies import DESCRIBED, Image
 from crosslens.web.replies import reply
 from crosslens.web.schemas import Embed, Tagged
@@ -15,6 +16,7 @@ router = APIRouter(tags=["pipelines"])
 
 
 @router.post("/api/tag", response_model=Tagged, openapi_extra=DESCRIBED)
+@needs(Rights.READ)
 async def tag(
     service: Served,
     image: Image,
@@ -24,33 +26,26 @@ async def tag(
     vector: Annotated[bool, Query(description="Whether to add the image's vector")] = False,
 ) -> Response:
     """An image's tags and topics, by the index's tagger."""
-
-    def work() -> Tagged:
-        model = service.model()
-        features = model.encoder.embed_images([image.content])
-        (found,) = service.index.binding.tagger_for(model, service.index.store.model()).tag(features, k)
-        return Tagged(found.tags, found.topics, model.vectors("image", features)[0].tolist() if vector else None)
-
-    return reply(await service.embeddings.run(work))
+    (found,) = await service.embeddings.run(lambda: service.index.tag([image], k, vector=vector))
+    return reply(Tagged(found.tags, found.topics, found.vector))
 
 
 @router.post("/v1/embeddings", response_model=dict[str, Any])
+@needs(Rights.READ)
 async def embeddings(service: Served, asked: Embed) -> Response:
     """Texts as vectors that can be compared with the index's, in OpenAI's format. `usage` counts words."""
     texts = [asked.input] if isinstance(asked.input, str) else asked.input
 
     def work() -> dict[str, Any]:
-        model = service.model()
-        if asked.dimensions not in (None, model.id.dimensions):
-            raise InputError(f"The index's vectors have {model.id.dimensions} dimensions. Leave 'dimensions' out.")
-        rows = [
-            base64.b64encode(row.astype("<f4")).decode() if asked.encoding_format == "base64" else row.tolist()
-            for row in model.embed_texts(texts)
-        ]
+        vectors = service.index.embed_texts(texts)
+        if asked.dimensions not in (None, vectors.shape[1]):
+            raise InputError(f"The index's vectors have {vectors.shape[1]} dimensions. Leave 'dimensions' out.")
+        as_base64 = asked.encoding_format == "base64"
+        rows = [base64.b64encode(row.astype("<f4")).decode() if as_base64 else row.tolist() for row in vectors]
         return {
             "object": "list",
             "data": [{"object": "embedding", "index": place, "embedding": row} for place, row in enumerate(rows)],
-            "model": model.encoder_id.name,
+            "model": service.index.model_name,
             "usage": dict.fromkeys(("prompt_tokens", "total_tokens"), sum(len(text.split()) for text in texts)),
         }
 

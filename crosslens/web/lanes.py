@@ -7,16 +7,19 @@ from typing import TypeVar
 
 from starlette.exceptions import HTTPException
 
-from crosslens.web.settings import MOST_WAITING
+from crosslens.web.options import MOST_WAITING
 
 T = TypeVar("T")
 
 
 class Lane:
+    """A queue of requests, with the threads that work it off."""
+
     def __init__(self, threads: int) -> None:
         self.pool, self.waiting = ThreadPoolExecutor(threads), 0
 
     async def run(self, work: Callable[[], T]) -> T:
+        """Do some work in its turn, or answer 503 if too much is waiting."""
         if self.waiting >= MOST_WAITING:
             raise HTTPException(503, "The server is busy. Try again in a moment.")
         self.waiting += 1

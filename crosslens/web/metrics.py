@@ -10,7 +10,7 @@ from crosslens.web.lanes import Lane
 
 
 class Metrics:
-    """Labels hold a route's pattern, never a query or an id."""
+    """Middleware that times each request. Labels hold a route's pattern, never a query or an id."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry, lanes: Mapping[str, Lane]) -> None:
         self._app = app

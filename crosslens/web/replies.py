@@ -8,25 +8,33 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from crosslens.errors import CrosslensError, InputError, ModelChangedError, ModelError, UnreachableError
-from crosslens.ingest.uploads import NotAnUploadError
-from crosslens.store.server.connection import RefusedError
+from crosslens.errors import (
+    CrosslensError,
+    InputError,
+    ModelChangedError,
+    ModelError,
+    NotAnUploadError,
+    RefusedError,
+    UnreachableError,
+)
 
 _STATUS = {NotAnUploadError: 409, InputError: 400, UnreachableError: 503, ModelChangedError: 503, ModelError: 409}
 
 
 def reply(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    """In ASCII, since a file's name may hold bytes that UTF-8 can't carry."""
+    """A reply in JSON. It is in ASCII, since a file's name may hold bytes that UTF-8 can't carry."""
     return Response(json.dumps(content, default=vars), status, headers, "application/json")
 
 
 def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    """The reply to a request that failed."""
     more = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}.get(status, {})
     kind = "invalid_request_error" if status < 500 else "server_error"
     return reply({"error": {"message": message, "type": kind}}, status, more | (headers or {}))
 
 
 async def on_error(request: Request, error: Exception) -> Response:
+    """The reply to a request that raised one of `ERRORS`."""
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail, dict(error.headers or {}))
     if isinstance(error, RequestValidationError):

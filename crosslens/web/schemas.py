@@ -1,59 +1,74 @@
-"""What the API takes and answers."""
+"""What the API takes and answers. A search's parameters come from their definitions in `query/`."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from crosslens.model.tagger import Tagging
-from crosslens.query.explanation import Concept
-from crosslens.query.filters import Filters, parse_where
-from crosslens.query.ranking import WINDOW, Hit
-from crosslens.web.settings import MOST_TEXT, MOST_TEXTS
+from crosslens import Concept, Hit, Tagging
+from crosslens.query.filters import Filters
+from crosslens.query.parameters import Parameter, from_text, parameters_of
+from crosslens.query.request import WINDOW, SearchOptions
+from crosslens.web.options import MOST_TEXT, MOST_TEXTS
 
 Text = Annotated[str, Field(max_length=MOST_TEXT)]
 
+FILTER_NAMES = [name for name, parameter in parameters_of(Filters).items() if parameter.over_http]
+_TYPES: dict[str, Any] = {"text": Text, "path": Text, "integer": int, "number": float, "switch": bool}
 
-def _several(description: str, most: int = 20) -> Any:
-    return Field([], max_length=most, description=description)
+
+class Strict(BaseModel):
+    """The parameters of a URL. An unknown one is refused, so that a misspelt filter doesn't pass for none."""
+
+    model_config = ConfigDict(extra="forbid")
 
 
-class Browse(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt filter must not pass for none
+class Paged(Strict):
+    """The parameters of a request for some of the results."""
 
     k: int = Field(10, ge=1, le=WINDOW, description="How many")
-    offset: int = Field(0, ge=0, lt=WINDOW, description=f"How many to pass over. With k, {WINDOW} at most.")
-    tag: list[Text] = _several("Has all of these tags")
-    topic: list[Text] = _several("Has all of these topics")
-    folder: list[Text] = _several("Is under one of these folders")
-    since: Text = Field("", description="Taken in or after 2024, 2024-06 or 2024-06-30")
-    until: Text = Field("", description="Taken in or before it")
-    where: list[Text] = _several("On your own fields: sku=A1, price>=10 or price<=20", 200)
 
-    def filters(self) -> Filters:
-        dates: Filters = {"since": self.since or None, "until": self.until or None}
-        return dates | {"tag": self.tag, "topic": self.topic, "folder": self.folder, "where": parse_where(self.where)}
+    def keywords_for_index(self) -> Any:
+        """The search's parameters, as `Index` takes them."""
+        return from_text(SearchOptions, self.model_dump())
 
 
-class Search(Browse):
+class Worded(Paged):
+    """The parameters of a request with a query."""
+
     q: Text = Field("", description="What the images show", examples=["a dog in the snow"])
-    like: Text = Field("", description="The id of an indexed image, as an example")
-    exclude: list[Text] = _several("Words to steer away from", 3)
-    min_score: float = Field(-1, ge=-1, le=1, description="The lowest cosine")
-    collapse: Text = Field("", description="Only the best hit for each value of this field")
-    keywords: bool = Field(True, description="Whether exact matches in names, fields and tags come first")
-
-    def arguments(self) -> dict[str, Any]:
-        own = self.model_dump(include={"offset", "min_score", "collapse", "keywords"})
-        return own | {"like": self.like or None, "exclude": list(filter(str.strip, self.exclude)), **self.filters()}
 
 
-class Facets(Search):
-    k: int = Field(WINDOW, ge=1, le=WINDOW, description="Among how many of a query's results")
-    good: bool = Field(False, description="Among the good matches alone, if there are any")
+def _field(parameter: Parameter) -> Any:
+    kind = _TYPES[parameter.kind]
+    if parameter.most:
+        return list[kind], Field([], max_length=parameter.most, description=parameter.help)  # type: ignore[valid-type]
+    return kind, Field(parameter.default, description=parameter.help)
+
+
+_FIELDS = {name: _field(parameter) for name, parameter in parameters_of(SearchOptions).items() if parameter.over_http}
+
+Browse: Any = create_model("Browse", __base__=Paged, **{name: _FIELDS[name] for name in ("offset", *FILTER_NAMES)})
+Search: Any = create_model("Search", __base__=Worded, **_FIELDS)
+Facets: Any = create_model(
+    "Facets",
+    __base__=Search,
+    k=(int, Field(WINDOW, ge=1, le=WINDOW, description="Among how many of a query's results")),
+    good=(bool, Field(False, description="Among the good matches alone, if there are any")),
+)
+
+
+class Upload(Strict):
+    """What is said of an upload. Each of these may also be a part of its form, or a key of its JSON."""
+
+    name: Text = Field("", description="The file's name, whose words can be searched")
+    id: Text = Field("", description="An id of your own. An upload that has it already is replaced.")
+    fields: str = Field("", description='A JSON object, such as {"sku": "A1"}')
 
 
 class Embed(BaseModel):
+    """A request in the format of OpenAI's embeddings."""
+
     input: Text | Annotated[list[Text], Field(min_length=1, max_length=MOST_TEXTS)]
     model: str | None = Field(None, description="Ignored: it is always the index's")
     encoding_format: Literal["float", "base64"] | None = None
@@ -61,24 +76,35 @@ class Embed(BaseModel):
 
 
 @dataclass(frozen=True)
-class Hits:
+class Found:
+    """The hits of a search, with notes on what a filter couldn't match or had to leave out."""
+
     hits: list[Hit]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Explained:
+    """The concepts that an image shares with a query."""
+
     concepts: list[Concept]
 
 
 @dataclass(frozen=True)
 class Tagged(Tagging):
+    """An image's tags and topics, and its vector if that was asked for."""
+
     vector: list[float] | None = None
 
 
 class Cause(BaseModel):
+    """Why a request failed."""
+
     message: str
     type: str
 
 
 class Refusal(BaseModel):
+    """The reply to a request that failed."""
+
     error: Cause

@@ -5,90 +5,95 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
 
-from crosslens.errors import InputError
-from crosslens.index import Index
-from crosslens.query.counts import TopicSummary, count_labels
-from crosslens.query.ranking import Hit
-from crosslens.query.vector import check_query
-from crosslens.store.opening import on_server
-from crosslens.store.protocol import Counts
+from crosslens import Counts, Hits, Index, TopicSummary
+from crosslens.errors import InputError, NoIndexError
+from crosslens.web.access import Rights, needs
 from crosslens.web.bodies import DESCRIBED, Image
 from crosslens.web.replies import reply
-from crosslens.web.schemas import Browse, Explained, Facets, Hits, Search, Text
+from crosslens.web.schemas import Browse, Explained, Facets, Found, Search, Text, Worded
 from crosslens.web.service import Served
 
 router = APIRouter(prefix="/api", tags=["search"])
 
 
-def _hits(index: Index, asked: Search, image: bytes | None = None) -> list[Hit]:
-    check_query(asked.q, asked.like or image)
-    if not (index.binding.has_searched or index.store.model()):
-        return []
-    return index.search(asked.q or None, asked.k, image=image, **asked.arguments())
-
-
-def _counts(index: Index, asked: Facets, image: bytes | None = None) -> Counts:
-    hits = _hits(index, asked, image)
-    return count_labels([hit for hit in hits if hit.good or not asked.good] or hits)
-
-
-@router.get("/search", response_model=Hits)
+@router.get("/search", response_model=Found)
+@needs(Rights.READ)
 async def search(service: Served, asked: Annotated[Search, Query()]) -> Response:
     """The images nearest to `q`, to the indexed image `like`, or to both. Best first."""
-    return reply(Hits(await service.searches.run(lambda: _hits(service.index, asked))))
+    return _found(await service.searches.run(lambda: _search(service.index, asked, None)))
 
 
-@router.post("/search", response_model=Hits, openapi_extra=DESCRIBED)
+@router.post("/search", response_model=Found, openapi_extra=DESCRIBED)
+@needs(Rights.READ)
 async def search_by_image(service: Served, asked: Annotated[Search, Query()], image: Image) -> Response:
     """The images nearest to the one sent, with or without `q`."""
-    return reply(Hits(await service.embeddings.run(lambda: _hits(service.index, asked, image.content))))
+    return _found(await service.embeddings.run(lambda: _search(service.index, asked, image)))
 
 
-@router.get("/images", response_model=Hits)
+@router.get("/images", response_model=Found)
+@needs(Rights.READ)
 async def browse(service: Served, asked: Annotated[Browse, Query()]) -> Response:
     """The newest images that pass the filters."""
-    return reply(
-        Hits(await service.lookups.run(lambda: service.index.browse(asked.k, offset=asked.offset, **asked.filters())))
-    )
+    return _found(await service.lookups.run(lambda: service.index.browse(asked.k, **asked.keywords_for_index())))
 
 
 @router.get("/facets", response_model=Counts)
+@needs(Rights.READ)
 async def facets(service: Served, asked: Annotated[Facets, Query()]) -> Response:
     """Tags, topics, folders and years among a query's top `k`. With no query, among all that pass the filters."""
-    if not (asked.q.strip() or asked.like):
-        return reply(await service.searches.run(lambda: service.index.counts(**asked.filters())))
-    return reply(await service.searches.run(lambda: _counts(service.index, asked)))
+    return reply(await service.searches.run(lambda: _counts(service.index, asked, asked.good, None)))
 
 
 @router.post("/facets", response_model=Counts, openapi_extra=DESCRIBED)
+@needs(Rights.READ)
 async def facets_by_image(service: Served, asked: Annotated[Facets, Query()], image: Image) -> Response:
     """The same, among the images nearest to the one sent."""
-    return reply(await service.embeddings.run(lambda: _counts(service.index, asked, image.content)))
+    return reply(await service.embeddings.run(lambda: _counts(service.index, asked, asked.good, image)))
 
 
 @router.get("/topics", response_model=list[TopicSummary])
+@needs(Rights.READ)
 async def topics(service: Served) -> Response:
     """The index's topics, the largest first. Empty until topics are fitted or applied."""
     return reply(await service.searches.run(lambda: service.index.topics() if service.index.has_topics() else []))
 
 
 @router.get("/explain", response_model=Explained)
+@needs(Rights.READ)
 async def explain(service: Served, id: Text, q: Text = "", like: Text = "") -> Response:
     """The concepts that the image `id` shares with a query."""
     return reply(Explained(*await service.searches.run(lambda: service.index.explain([id], q, like=like or None))))
 
 
 @router.post("/explain", response_model=Explained, openapi_extra=DESCRIBED)
+@needs(Rights.READ)
 async def explain_by_image(service: Served, id: Text, image: Image) -> Response:
     """The same, with the image sent."""
-    return reply(Explained(*await service.embeddings.run(lambda: service.index.explain([id], image=image.content))))
+    return reply(Explained(*await service.embeddings.run(lambda: service.index.explain([id], image=image))))
 
 
 @router.get("/discover", status_code=307, response_class=RedirectResponse)
+@needs(Rights.READ)
 async def discover(service: Served, id: Annotated[list[Text], Query(max_length=200)]) -> str:
     """Opens these images, in this order, in the Kibana that `--kibana` names."""
-    from crosslens.query.kibana import discover_link
-
-    if not service.settings.kibana:
+    if not service.options.kibana:
         raise InputError("The server knows no Kibana. Start it with --kibana URL.")
-    return discover_link(service.settings.kibana, on_server(service.index.store, "Kibana").index, id)
+    return service.index.discover_link(service.options.kibana, id)
+
+
+def _search(index: Index, asked: Worded, image: bytes | None) -> Hits:
+    try:
+        return index.search(asked.q, asked.k, image=image, **asked.keywords_for_index())
+    except NoIndexError:  # its first upload will make it
+        return Hits()
+
+
+def _counts(index: Index, asked: Worded, good: bool, image: bytes | None) -> Counts:
+    try:
+        return index.counts(asked.q, asked.k, good=good, image=image, **asked.keywords_for_index())
+    except NoIndexError:
+        return index.counts()
+
+
+def _found(hits: Hits) -> Response:
+    return reply(Found(hits, hits.notes))

@@ -4,19 +4,32 @@ import csv
 import hashlib
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
 
+from crosslens.base.text_files import read_text
 from crosslens.errors import InputError
-from crosslens.media.tables import read_text
+from crosslens.media.tables import MOST_TITLE_ROWS
 
 MOST_WORDS = 50_000
-_HEADINGS = {"tag", "tags", "word", "words", "label", "labels", "keyword", "keywords", "vocabulary"}
+_TAG_HEADINGS = {"tag", "tags", "word", "words", "label", "labels", "keyword", "keywords", "vocabulary"}
+_NAME_HEADINGS = {"name", "class", "category", "classname", "displayname"}  # only beside another heading
+_SHARE_HEADINGS = {"prior", "share", "frequency", "probability"}
+_OTHER_HEADINGS = {"id", "index", "number", "no", "count", "code", "description"}
+_NUMBER = re.compile(r"(\d*[.,]?\d+(?:e-?\d+)?)\s*(%?)", re.I)
+_WITH_SHARE = re.compile(rf'(.*?\w.*?)\s*[,;\t|]\s*"?({_NUMBER.pattern})"?[,;\t\s]*', re.I)
+
+Line = tuple[int, str]  # with its number
+Entry = tuple[int, list[str], str | None]  # a line's number, its tags, and their share as it was typed
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The words that a tagger with no training chooses among."""
+
     words: list[str]
     texts: list[str]  # what is embedded for each word
     priors: list[float] | None  # the share of images that each word describes
@@ -28,6 +41,7 @@ class Vocabulary:
 
 
 def built_in() -> Vocabulary:
+    """The vocabulary that comes with crosslens."""
     groups = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
     synonyms = [group.split(", ") for group in groups.pop("synonyms")]
     entries = [
@@ -41,30 +55,91 @@ def built_in() -> Vocabulary:
 
 
 def read_vocabulary(file: Path) -> Vocabulary:
-    """A tag on each line, or several with commas. A number after a tag, on every line, is its share of the images."""
-    lines = [line.strip() for line in read_text(file).splitlines()]
+    """A user's vocabulary: a tag on each line, several with commas, or a table with a header.
+
+    A number after a tag, on every line, is its share of the images. A line that starts with `# ` is a comment.
+    """
+    numbered = enumerate(map(str.strip, read_text(file).splitlines()), 1)
+    lines = [(number, line) for number, line in numbered if not re.match(r"#+(\s|$)|sep=.$", line)]
     shares: dict[str, float | None] = {}
-    for number, line in enumerate(lines, 1):
-        if line.startswith(("#", "sep=")):
-            continue
-        numbered = re.fullmatch(r'(.*?\w.*?)\s*[,;\t|]\s*"?(\d*[.,]?\d+(?:e-?\d+)?)\s*(%?)"?[,;\t\s]*', line, re.I)
-        cells = next(
-            csv.reader([re.sub("[;\t|，、]", ",", numbered[1] if numbered else line)], skipinitialspace=True), []
-        )
-        words = [word for cell in cells if (word := " ".join(cell.lower().split()))]
-        if not numbered and words[:1] and words[0] in _HEADINGS and not any(shares.values()) and len(shares) < 5:
-            shares.clear()  # a header, and whatever title stood above it
-            continue
-        share = float(numbered[2].replace(",", ".")) / (100 if numbered[3] else 1) if numbered else None
-        if share is not None and not 0 < share < 1:
-            raise InputError(
-                f"{file}, line {number}: a tag's share of the images lies between 0 and 1. Write it as 0.05."
-            )
-        shares |= dict.fromkeys(words, share)
+    for number, words, typed in _entries(file, lines):
+        shares |= dict.fromkeys(words, None if typed is None else _share(file, number, typed))
     if not 0 < len(shares) <= MOST_WORDS:
         raise InputError(f"{file} has {len(shares)} tags. Give 1 to {MOST_WORDS}, one on each line.")
     priors = [share for share in shares.values() if share]
     if 0 < len(priors) < len(shares):
         bare = next(word for word, share in shares.items() if not share)
         raise InputError(f"{file} gives shares for some tags, but not for {bare!r}. Give them for all or for none.")
-    return Vocabulary(list(shares), list(shares), priors or None, [])
+    return Vocabulary(list(shares), [word.lstrip("#") or word for word in shares], priors or None, [])
+
+
+def _entries(file: Path, lines: list[Line]) -> Iterator[Entry]:
+    """The tags of each line. A lone heading is one only on the first line, since `label` is also a thing."""
+    filled = [(number, line) for number, line in lines if any(_cells(line))]
+    for place, (_, line) in enumerate(filled[: MOST_TITLE_ROWS + 1]):
+        if _is_header_of_columns(line):
+            return _table_entries(line, filled[place + 1 :])
+    _refuse_heading_under_title(file, lines)
+    has_heading = bool(filled) and _is_lone_heading(filled[0][1])
+    return (_list_entry(file, number, line) for number, line in filled[has_heading:])
+
+
+def _is_lone_heading(line: str) -> bool:
+    names = list(filter(None, _cells(line)))
+    return len(names) == 1 and names[0] in _TAG_HEADINGS
+
+
+def _is_header_of_columns(line: str) -> bool:
+    names = set(_headings(line))
+    return bool(names & (_TAG_HEADINGS | _NAME_HEADINGS) and names & (_SHARE_HEADINGS | _OTHER_HEADINGS))
+
+
+def _refuse_heading_under_title(file: Path, lines: list[Line]) -> None:
+    """After the first gap, a heading may stand under a title, or be a tag that starts a group."""
+    paragraphs = [list(group) for is_filled, group in groupby(lines, lambda line: any(_cells(line[1]))) if is_filled]
+    if len(paragraphs) > 1 and not _is_lone_heading(paragraphs[0][0][1]) and _is_lone_heading(paragraphs[1][0][1]):
+        number, line = paragraphs[1][0]
+        raise InputError(
+            f"{file}, line {number}: {line!r} may be a header under a title, or a tag. "
+            "Delete the title, or else put the header 'tag' on the first line."
+        )
+
+
+def _table_entries(header: str, rows: list[Line]) -> Iterator[Entry]:
+    names, separator = _headings(header), max(",;\t|", key=header.count)
+    tag_column = next(names.index(name) for kind in (_TAG_HEADINGS, _NAME_HEADINGS) for name in names if name in kind)
+    share_column = next((place for place, name in enumerate(names) if name in _SHARE_HEADINGS), None)
+    for number, line in rows:
+        cells = _cells(line, separator)
+        if share_column == len(names) - 1:  # a decimal comma may have split it
+            cells[share_column:] = [",".join(filter(None, cells[share_column:]))]
+        cells += [""] * len(names)
+        if cells[tag_column] and line != header:
+            yield number, [cells[tag_column]], None if share_column is None else cells[share_column] or None
+
+
+def _list_entry(file: Path, number: int, line: str) -> Entry:
+    with_share = _WITH_SHARE.fullmatch(line)
+    words = list(filter(None, _cells(with_share[1] if with_share else line)))
+    if len(words) > 1 and words[0].isdecimal():
+        raise InputError(f"{file}, line {number}: {words[0]} may be a tag or a row's number. Add a header: id,name")
+    return number, words, with_share[2] if with_share else None
+
+
+def _share(file: Path, number: int, typed: str) -> float:
+    match = _NUMBER.fullmatch(typed)
+    share = float(match[1].replace(",", ".")) / (100 if match[2] else 1) if match else 0
+    if not 0 < share < 1:
+        raise InputError(f"{file}, line {number}: a tag's share of the images lies between 0 and 1. Write it as 0.05.")
+    return share
+
+
+def _headings(line: str) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell) for cell in _cells(line)]
+
+
+def _cells(line: str, separator: str | None = None) -> list[str]:
+    """A line's cells in lower case, at one separator or at any."""
+    text = line if separator else re.sub("[;\t|，、]", ",", line)
+    cells = next(csv.reader([text], delimiter=separator or ",", skipinitialspace=True), [])
+    return [" ".join(cell.lower().split()) for cell in cells]

@@ -36,23 +36,27 @@ def shortlist(codes: Codes, vector: Array, allowed: Array, k: int) -> Array:
         return np.flatnonzero(allowed)
 
     def scored(slots: Array) -> Scored:
-        parts = np.array_split(slots := np.sort(slots, kind="stable"), len(slots) // _SCANNED + 1)
+        slots = np.sort(slots, kind="stable")
+        parts = np.array_split(slots, len(slots) // _SCANNED + 1)
         return slots, np.concatenate(_on_all_cores(lambda part: codes.cosines(query, part), parts))
 
     def opened(start: int) -> tuple[Array, _Block | None]:
         """The slots that no sketch speaks for, and the block if one does."""
         mask = allowed[start : start + sketch.ROWS]
-        if np.count_nonzero(mask) <= _FEW or not (found := codes.sketch(start // sketch.ROWS)):
+        found = codes.sketch(start // sketch.ROWS) if np.count_nonzero(mask) > _FEW else None
+        if not found:
             return start + np.flatnonzero(mask), None
         own, covered = found
         bits = sketch.packed(mask)
         return start + sketch.rows_of(bits & ~covered), _Block(start, own, bits & covered, vector)
 
     unsketched, found = zip(*_on_all_cores(opened, range(0, len(allowed), sketch.ROWS)), strict=True)
-    results = [scored(np.concatenate(unsketched)), *(block.odd(query) for block in found if block)]
-    if blocks := [block for block in found if block and len(block.slots)]:
+    results = [scored(np.concatenate(unsketched)), *(block.outliers(query) for block in found if block)]
+    blocks = [block for block in found if block and len(block.slots)]
+    if blocks:
         least = _kth(np.concatenate([block.estimates for block in blocks]), count)
-        results.append(sample := scored(np.concatenate([block.sample(least) for block in blocks])))
+        sample = scored(np.concatenate([block.sample(least) for block in blocks]))
+        results.append(sample)
         known = np.concatenate([scores for _, scores in results])
         score = _kth(known, k) if len(known) >= k else -np.inf
         floors = {block: block.floor(score, sample) for block in blocks}
@@ -65,18 +69,19 @@ def shortlist(codes: Codes, vector: Array, allowed: Array, k: int) -> Array:
 
 
 class _Block:
-    """With its best `slots` by their `estimates`, best first."""
+    """One sketched block during a search, with its best `slots` by their `estimates`, best first."""
 
     def __init__(self, start: int, own: Sketch, among: Array, vector: Array) -> None:
         self._start, self._sketch, self._among, self._vector = start, own, among, vector
-        places, bits = own.odd // 8, (1 << own.odd % 8).astype(np.uint8)
-        self._has_odd = among[places] & bits > 0
+        places, bits = own.outliers // 8, (1 << own.outliers % 8).astype(np.uint8)
+        self._allowed_outliers = among[places] & bits > 0
         np.bitwise_and.at(among, places, ~bits)
         self.slots, self.estimates = self._best(_DEPTHS[0])
 
-    def odd(self, query: Array) -> Scored:
-        scores = cosines(query, self._sketch.odd_codes)
-        return self._start + self._sketch.odd[self._has_odd], scores[self._has_odd]
+    def outliers(self, query: Array) -> Scored:
+        """The rows that the sketch keeps whole, with their true scores."""
+        scores = cosines(query, self._sketch.outlier_codes)
+        return self._start + self._sketch.outliers[self._allowed_outliers], scores[self._allowed_outliers]
 
     def sample(self, least: float) -> Array:
         """The slots with estimates of at least that, and a few in any case."""
@@ -90,6 +95,7 @@ class _Block:
         return score - max(errors.mean(), 0) - _SPREADS * max(errors.std(), float(self._sketch.error))
 
     def above(self, floor: float) -> Array:
+        """The slots whose estimates reach the floor, or all of them if those are very many."""
         for depth in _DEPTHS:
             slots, estimates = (self.slots, self.estimates) if depth == _DEPTHS[0] else self._best(depth)
             if len(slots) < depth or estimates[-1] < floor:
@@ -117,5 +123,5 @@ def _in_turn(function: Callable[[T], R], inputs: Sequence[T]) -> list[R]:
 
 @cache
 def _scanners(process: int) -> ThreadPoolExecutor:
-    """By process, since threads don't survive a fork."""
+    """A pool of threads for each process, since threads don't survive a fork."""
     return ThreadPoolExecutor(cores())

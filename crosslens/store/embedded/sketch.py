@@ -21,16 +21,18 @@ ROWS = 131_072  # of a block
 _MARK = 16  # bytes
 _PAIRS = 128
 _FITTED = 8192  # rows
-_ODD = 128  # rows
+_OUTLIERS = 128  # rows
 
 
 @dataclass(frozen=True)
 class Sketch:
+    """A compressed block, which estimates each row's cosine to a query."""
+
     mean: Array
     components: Array  # (components, dimensions)
     error: Array  # the standard deviation of an estimate, for a badly described row and a query in a random direction
-    odd: Array  # the rows that it describes worst, such as a lone receipt among photos, and so keeps whole
-    odd_codes: Array
+    outliers: Array  # the rows that it describes worst, such as a lone receipt among photos, and so keeps whole
+    outlier_codes: Array
     index: Any
 
     def best(self, vector: Array, count: int, among: Array) -> tuple[Array, Array]:
@@ -47,17 +49,18 @@ _loaded: dict[Path, tuple[bytes, Sketch]] = {}
 
 
 def read_sketch(file: Path) -> tuple[Sketch, Array] | None:
-    """With the `packed` mask of the rows that it speaks for. None if it is missing or damaged."""
+    """A sketch, with the `packed` mask of the rows that it speaks for. None if it is missing or damaged."""
     try:
         with file.open("rb") as stream:
             mark, covered = _head(stream)
-            if not (loaded := _loaded.get(file)) or loaded[0] != mark:
+            loaded = _loaded.get(file)
+            if not loaded or loaded[0] != mark:
                 import faiss
 
-                mean, components, error, odd, odd_codes = (np.load(stream) for _ in range(5))
+                mean, components, error, outliers, outlier_codes = (np.load(stream) for _ in range(5))
                 index = faiss.read_index(faiss.PyCallbackIOReader(stream.read))
                 index.implem = 15  # Faiss's kernel without blocks of queries, which reads memory faster
-                loaded = _loaded[file] = mark, Sketch(mean, components, error, odd, odd_codes, index)
+                loaded = _loaded[file] = mark, Sketch(mean, components, error, outliers, outlier_codes, index)
             return loaded[1], covered
     except OSError:
         return None
@@ -68,6 +71,7 @@ def read_sketch(file: Path) -> tuple[Sketch, Array] | None:
 
 
 def covered_rows(file: Path) -> int:
+    """How many rows a sketch still speaks for."""
     try:
         with file.open("rb") as stream:
             return int(np.bitwise_count(_head(stream)[1]).sum())
@@ -75,7 +79,8 @@ def covered_rows(file: Path) -> int:
         return 0
 
 
-def write_sketch(file: Path, codes: Array) -> None:
+def write_sketch(file: Path, codes: Array, mode: int) -> None:
+    """Sketch a block of int8 rows, in a file with these permissions."""
     import faiss
 
     sample = unit(codes[np.random.default_rng(0).integers(len(codes), size=_FITTED)])
@@ -87,14 +92,19 @@ def write_sketch(file: Path, codes: Array) -> None:
     index.train((sample - mean) @ components.T)
     lost = []  # the squared length of what a row's code leaves out
     for start in range(0, len(codes), _FITTED):
-        index.add(turned := (centred := unit(codes[start : start + _FITTED]) - mean) @ components.T)
+        centred = unit(codes[start : start + _FITTED]) - mean
+        turned = centred @ components.T
+        index.add(turned)
         rounding = index.pq.decode(index.pq.compute_codes(turned)) - turned
         lost.append((centred**2).sum(1) - (turned**2).sum(1) + (rounding**2).sum(1))
-    odd = np.argsort(-(squares := np.concatenate(lost)))[:_ODD]
+    squares = np.concatenate(lost)
+    outliers = np.argsort(-squares)[:_OUTLIERS]
     error = np.sqrt(max(np.quantile(squares, 0.9), 0) / codes.shape[1])
-    with (partial := file.with_name(f"{file.name}.partial")).open("wb") as stream:
+    partial = file.with_name(f"{file.name}.partial")
+    partial.touch(mode)
+    with partial.open("wb") as stream:
         stream.write(os.urandom(_MARK) + packed(np.ones(len(codes), bool)).tobytes())
-        for array in (mean, components, error, odd, codes[odd]):
+        for array in (mean, components, error, outliers, codes[outliers]):
             np.save(stream, array)
         stream.write(faiss.serialize_index(index))
         stream.flush()
@@ -103,7 +113,7 @@ def write_sketch(file: Path, codes: Array) -> None:
 
 
 def uncover(file: Path, rows: Array) -> None:
-    """On disk when it returns, which has to be before the rows change."""
+    """Stop a sketch from speaking for some rows. That is on disk when it returns, before the rows change."""
     if covered_rows(file):
         flags = np.memmap(file, np.uint8, "r+", _MARK, (ROWS // 8,))
         flags &= ~packed(np.isin(np.arange(ROWS), rows))
@@ -118,10 +128,12 @@ def packed(mask: Array) -> Array:
 
 
 def rows_of(bits: Array) -> Array:
+    """The rows that a `packed` mask has set."""
     return np.flatnonzero(np.unpackbits(bits, bitorder="little")) if bits.any() else np.empty(0, int)
 
 
 def release() -> None:
+    """Forget the sketches that are loaded."""
     _loaded.clear()
 
 

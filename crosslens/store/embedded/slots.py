@@ -11,13 +11,14 @@ import numpy as np
 
 from crosslens.base.arrays import Array
 from crosslens.store.conditions import Where
-from crosslens.store.embedded import sql
+from crosslens.store.embedded import sql, tables
 
 _WORTH_KEEPING = 2000  # matches
 _MOST_KEPT = 32
 
 
 def take_slots(db: Connection, count: int) -> list[int]:
+    """Slots for new records: free ones first, and then from the end."""
     end = _slot_count(db)
     reused = [slot for (slot,) in db.execute("SELECT slot FROM free ORDER BY slot LIMIT ?", [count])]
     db.execute(f"DELETE FROM free WHERE slot {sql.IN_LIST}", [json.dumps(reused)])
@@ -25,7 +26,10 @@ def take_slots(db: Connection, count: int) -> list[int]:
 
 
 class Masks:
-    """Listing a broad filter's matches takes longer than the search, so they are kept until the next write."""
+    """The slots that meet filters.
+
+    Listing a broad filter's matches takes longer than the search, so they are kept until the next write.
+    """
 
     def __init__(self) -> None:
         self._kept: OrderedDict[tuple[object, ...], Array] = OrderedDict()
@@ -33,7 +37,7 @@ class Masks:
 
     def matching(self, db: Connection, where: Where) -> Array:
         """A bool for each slot."""
-        count, state = _slot_count(db), sql.meta(db, "state")
+        count, state = _slot_count(db), tables.meta(db, "state")
         matches = ~self._mask(db, state, count, "SELECT slot FROM free", ())
         for condition in where:
             parameters: list[Any] = []
@@ -41,14 +45,16 @@ class Masks:
         return matches
 
     def _mask(self, db: Connection, state: object, count: int, query: str, parameters: Sequence[Any]) -> Array:
+        key = (state, count, query, *parameters)
         with self._lock:
-            if (key := (state, count, query, *parameters)) in self._kept:
+            if key in self._kept:
                 self._kept.move_to_end(key)
                 return self._kept[key]
         # They come as one string, which is ten times faster than as rows.
         (text,) = db.execute(f"SELECT group_concat(slot) FROM ({query})", parameters).fetchone()
         mask = np.zeros(count, bool)
-        mask[slots := np.fromstring(text or "", np.int64, sep=",")] = True
+        slots = np.fromstring(text or "", np.int64, sep=",")
+        mask[slots] = True
         if len(slots) >= _WORTH_KEEPING:
             with self._lock:
                 self._kept[key] = mask

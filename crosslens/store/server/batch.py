@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from crosslens.errors import ModelChangedError, StoreError, UnreachableError
-from crosslens.store.server.connection import PASSING, PATIENT, Connection, Json, describe, is_passing, waits
+from crosslens.store.protocol import OVERTAKEN
+from crosslens.store.server.connection import BRIEF, PASSING, PATIENT, Connection, Json, describe, is_passing, waits
 
 Action = list[Json]  # its one or two lines of a bulk request
 
-OVERTAKEN = "another writer changed it first"
 PAGE = 1000
 
 _MOST_BYTES = 8 * 2**20
@@ -17,7 +17,7 @@ _KEEP_ALIVE = "30m"
 
 
 def bulk(connection: Connection, actions: Iterable[Action]) -> dict[str, str]:
-    """Returns the reason for each id that was refused. Actions must be safe to repeat: a reply can get lost."""
+    """Send actions, which must be safe to repeat since a reply can get lost. Returns why each refused id was refused."""
     refused: dict[str, str] = {}
     chunk: list[Action] = []
     size = 0
@@ -51,8 +51,9 @@ def _send(connection: Connection, actions: list[Action]) -> dict[str, str]:
                 refused[result["_id"]] = f"the server refused it: {describe(error)}"
             else:
                 raise connection.refusal(status, error)
-        if not (actions := again):
+        if not again:
             return refused
+        actions = again
     raise UnreachableError(f"The server of {connection.address} keeps rejecting writes ({last}). Run this again later.")
 
 
@@ -61,7 +62,8 @@ def get(connection: Connection, index: str, wanted: Sequence[Json]) -> list[Json
     for _ in waits(connection.patience):
         found: list[Json] = connection.request("POST", index, "_mget", body={"docs": wanted})["docs"] if wanted else []
         errors = [each["error"] for each in found if "error" in each]
-        if not (errors := [error for error in errors if error["type"] != "index_not_found_exception"]):
+        errors = [error for error in errors if error["type"] != "index_not_found_exception"]
+        if not errors:
             return [each for each in found if each.get("found")]
         if errors[0]["type"] == "security_exception":
             raise connection.refusal(403, errors[0])
@@ -77,12 +79,20 @@ def search(connection: Connection, index: str, requests: Sequence[Json], patienc
             is_cut_off = "search_context_missing" in str(reply.get("error"))  # its generation or shard has just gone
             if "error" in reply and reply["status"] not in PASSING and not is_cut_off:
                 raise connection.refusal(reply["status"], reply["error"])
-        if not any(fault := [_fault(reply) for reply in replies]):
+        fault = max(map(_fault, replies))
+        if not fault:
             return replies
-    raise UnreachableError(f"The server of {connection.address} can't search ({max(fault)}). Try again later.")
+    raise UnreachableError(f"The server of {connection.address} can't search ({fault}). Try again later.")
+
+
+def count(connection: Connection, index: str, query: Json) -> int:
+    """The number of documents that match."""
+    request = {"query": query, "size": 0, "track_total_hits": True}
+    return int(search(connection, index, [request], BRIEF)[0]["hits"]["total"]["value"])
 
 
 def scan(connection: Connection, index: str, query: Json, source: Json | bool, page: int = PAGE) -> Iterator[Json]:
+    """Every hit of a query, a page at a time."""
     request = {"query": query, "_source": source, "size": page, "sort": ["_doc"], "seq_no_primary_term": True}
     # Most scans fit one page, and so need no scroll that a restart would lose.
     probe = search(connection, index, [request | {"track_total_hits": False}], PATIENT)[0]["hits"]["hits"]
@@ -92,7 +102,8 @@ def scan(connection: Connection, index: str, query: Json, source: Json | bool, p
     reply = connection.request("POST", index, "_search", body=request, scroll=_KEEP_ALIVE)
     try:
         while reply["hits"]["hits"] or _fault(reply):
-            if fault := _fault(reply):
+            fault = _fault(reply)
+            if fault:
                 raise UnreachableError(f"The server of {connection.address} can't search ({fault}). Try again later.")
             yield from reply["hits"]["hits"]
             following = {"scroll": _KEEP_ALIVE, "scroll_id": reply["_scroll_id"]}

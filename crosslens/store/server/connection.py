@@ -11,7 +11,7 @@ from urllib.parse import quote
 import elastic_transport
 import elasticsearch
 
-from crosslens.errors import InputError, StoreError, UnreachableError, install_command, reason
+from crosslens.errors import InputError, RefusedError, StoreError, UnreachableError, install_command, reason
 from crosslens.store.server.options import Address
 
 Json = dict[str, Any]
@@ -25,14 +25,8 @@ _TIMEOUT = 120
 _MEDIA_TYPE = "application/vnd.elasticsearch+{}; compatible-with=8"
 
 
-class RefusedError(StoreError):
-    def __init__(self, message: str, status: int, kind: str) -> None:
-        super().__init__(message)
-        self.status, self.kind = status, kind
-
-
 def waits(seconds: float) -> Iterator[None]:
-    """Attempts for about that long, with jittered exponential back-off between them."""
+    """Yields once for each attempt, for about that long, with jittered exponential back-off between them."""
     deadline, pause = time.monotonic() + seconds, 0.1
     yield
     while time.monotonic() + pause < deadline:
@@ -42,20 +36,21 @@ def waits(seconds: float) -> Iterator[None]:
 
 
 def is_passing(status: int, error: Any) -> bool:
-    """A full disk answers 429 as well, but with a block that waiting doesn't lift."""
+    """Whether a refusal is worth retrying. A full disk answers 429 as well, but waiting doesn't lift its block."""
     return status in PASSING and not (status == 429 and "cluster_block_exception" in str(error))
 
 
 class Connection:
-    def __init__(self, address: Address, client: Any = None) -> None:
-        self.address = address
-        self.patience = PATIENT  # the most that any request gets
+    """A client for one index, the app's own or a new one. No request is retried for longer than `patience` seconds."""
+
+    def __init__(self, address: Address, client: Any = None, patience: float = PATIENT) -> None:
+        self.address, self.patience = address, patience
         self._owned = client is None
         self._client = client if client is not None else _elasticsearch(address)
 
     @cached_property
     def is_opensearch(self) -> bool:
-        """Found out on first contact, which fails at once if the server is down."""
+        """Whether the server is OpenSearch. The first contact tells, and fails at once if the server is down."""
         if not self._owned:
             return not isinstance(self._client, elasticsearch.Elasticsearch)
         try:
@@ -77,7 +72,7 @@ class Connection:
     def request(
         self, method: str, *path: str, body: Json | list[Json] | None = None, patience: float = PATIENT, **params: Any
     ) -> Json:
-        """A list as the body goes as NDJSON. Only send what can safely be sent twice, or give no `patience`."""
+        """The reply to a request, which is retried: give what can't be sent twice no `patience`. A list goes as NDJSON."""
         send = self._send_to_opensearch if self.is_opensearch else self._send_to_elasticsearch
         target = "/" + "/".join(quote(part, ",") for part in path)
         query = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
@@ -107,7 +102,7 @@ class Connection:
             return None
 
     def refusal(self, status: int, error: Any) -> RefusedError:
-        """For an error of the server's, whether to a request or to one item in it."""
+        """The error to raise for one of the server's, whether to a request or to one item in it."""
         kind = str(error.get("type")) if isinstance(error, Mapping) else ""
         if status == 401:  # the server's own words could quote the credentials
             message = (

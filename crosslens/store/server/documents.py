@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -13,38 +13,55 @@ import numpy as np
 
 from crosslens.base.arrays import Array
 from crosslens.base.words import words
-from crosslens.store import paths
-from crosslens.store.record import COLUMNS, TAGS, Record, as_number, field_values, file_name, folder_name, keywords
+from crosslens.store import format2, paths
+from crosslens.store.protocol import FORMAT
+from crosslens.store.record import (
+    COLUMNS,
+    TAGS,
+    WAITING,
+    Record,
+    Revision,
+    Said,
+    field_values,
+    file_name,
+    folder_name,
+    keywords,
+)
 from crosslens.store.server.connection import Json
 from crosslens.store.server.layout import Layout
 
 _JPEG_URI = "data:image/jpeg;base64,"
-_DERIVED = ("encoder", "vector", "folder", "name", "caption", "keywords", "numbers", "fields_json")
+_SAID = ("fields_json", "decimal_marks_json")
+_FOR_SEARCHING = ("folder", "name", "caption", "keywords", "fields", "numbers")
+_OF_THE_MODEL = ("encoder", "vector", "features", *TAGS)
 _FAILURE = ("error", "attempts", "retry_at")
+_DESCRIBED = tuple(column for column in COLUMNS if column not in ("thumbnail", *_OF_THE_MODEL))
+# The columns from which a document of format 2 gets one that it lacks, or that it has in another form.
+_UPGRADED_FROM = {"version": ("source", "path"), "mount": ("source", "path", "version")}
 
 
 def blank(layout: Layout) -> Json:
-    """An update merges objects key by key, so a write that replaces ours has to name every key."""
-    return dict.fromkeys((*COLUMNS, *_DERIVED, *_FAILURE, *layout.vectors))
+    """Every key of ours, as None. An update merges objects key by key, so one that replaces ours has to name them all."""
+    return dict.fromkeys((*keys_of(COLUMNS), *_FOR_SEARCHING, *_OF_THE_MODEL, *_FAILURE, *layout.head_fields))
 
 
-@dataclass(frozen=True)
-class Stamp:
+def keys_of(columns: Sequence[str]) -> set[str]:
+    """The keys of our object that `decode` needs for these columns."""
+    keys = {"encoder", "format"}
+    for column in columns:
+        keys.update(_SAID if column == "said" else (column, *_UPGRADED_FROM.get(column, ())))
+    return keys
+
+
+def revision_of(hit: Json) -> Revision:
     """Where a document is, and the state in which it was read."""
+    return Revision(hit["_seq_no"], hit["_primary_term"], hit["_index"], hit.get("_routing"))
 
-    index: str
-    routing: str | None
-    seq_no: int
-    primary_term: int
 
-    @classmethod
-    def of(cls, hit: Json) -> "Stamp":
-        return cls(hit["_index"], hit.get("_routing"), hit["_seq_no"], hit["_primary_term"])
-
-    def unchanged(self) -> Json:
-        """Bulk parameters for a write that is dropped if anybody else has written since."""
-        routing = {"routing": self.routing} if self.routing else {}
-        return {"if_seq_no": self.seq_no, "if_primary_term": self.primary_term, **routing}
+def if_unchanged(revision: Revision) -> Json:
+    """Bulk parameters for a write that is dropped if anybody else has written since."""
+    routing = {"routing": revision.routing} if revision.routing else {}
+    return {"if_seq_no": revision.number, "if_primary_term": revision.term, **routing}
 
 
 def field_key(name: str) -> str:
@@ -56,12 +73,33 @@ def vector_json(vector: Array) -> list[float]:
     return list(np.round(vector.astype(np.float64), 5).tolist())
 
 
-def tag_fields(record: Record) -> Json:
-    return {column: getattr(record, column) for column in TAGS}
+def encode(record: Record, layout: Layout) -> Json:
+    """A whole record, in place of whatever the document had of ours."""
+    thumbnail = _thumbnail(record, layout.options.thumbnail_url)
+    return blank(layout) | description(record) | model_fields(record, layout) | {"thumbnail": thumbnail}
 
 
-def vector_fields(record: Record, layout: Layout) -> Json:
-    return {layout.exact: _fp16(record.searched), layout.vector: vector_json(record.searched)}
+def description(record: Record) -> Json:
+    """All of a record but its thumbnail and what depends on the model."""
+    texts, numbers = defaultdict(list), defaultdict(list)
+    for value in field_values(record):
+        texts[field_key(value.name)].append(value.text)
+        if value.number is not None:
+            numbers[field_key(value.name)].append(value.number)
+    return _plain_columns(record, _DESCRIBED) | {
+        "folder": paths.stored(folder_name(record.path)) or None,
+        "name": words(file_name(record.path)),
+        "caption": texts.get("caption"),
+        "keywords": keywords(record),
+        # In lists of one, which an update replaces and doesn't merge, so that a field that is gone goes.
+        "fields": [texts],
+        "numbers": [numbers],
+    }
+
+
+def waiting_fields(record: Record) -> Json:
+    """What is kept of a picture that waits for its file."""
+    return _plain_columns(record, ("id", *WAITING))
 
 
 def model_fields(record: Record, layout: Layout) -> Json:
@@ -71,79 +109,71 @@ def model_fields(record: Record, layout: Layout) -> Json:
     return own | tag_fields(record) | vector_fields(record, layout)
 
 
-def derived_fields(record: Record, layout: Layout) -> Json:
-    """In a shared index, a document that lacks the tagger's tags may lack its head's vector too."""
-    return tag_fields(record) | (vector_fields(record, layout) if layout.image_field else {})
+def tag_fields(record: Record) -> Json:
+    return {column: getattr(record, column) for column in TAGS}
+
+
+def vector_fields(record: Record, layout: Layout) -> Json:
+    return {layout.exact_field: _fp16(record.searched), layout.vector_field: vector_json(record.searched)}
+
+
+def decode(hit: Json, columns: Sequence[str]) -> Record:
+    """A record with these columns, from a hit that has their `keys_of`."""
+    theirs = dict(hit["_source"])
+    ours = theirs.pop("crosslens")
+    values: dict[str, Any] = {key: ours.get(key) for key in keys_of(columns) - {"encoder", "format", *_SAID}}
+    for column in values.keys() & {"tags", "topics", "earlier_hashes"}:
+        values[column] = tuple(values[column] or ())
+    for column in values.keys() & {"path", "mount"}:
+        values[column] = values[column] and paths.restored(values[column])
+    if "said" in columns:
+        fields, marks = (json.loads(ours.get(key) or "{}") for key in _SAID)
+        values["said"] = Said(theirs | fields, marks)
+    if "features" in values:
+        values["features"] = _from_fp16(values["features"])
+    if values.get("thumbnail"):
+        is_inline = values["thumbnail"].startswith(_JPEG_URI)
+        values["thumbnail"] = base64.b64decode(values["thumbnail"].removeprefix(_JPEG_URI)) if is_inline else None
+    record = Record(hit["_id"], **values)
+    return replace(record if ours.get("format") else format2.upgraded(record), revision=revision_of(hit))
 
 
 def searched(hit: Json, layout: Layout) -> Array:
-    return np.frombuffer(base64.b64decode(hit["_source"]["crosslens"][layout.exact]), "<f2")
+    """A hit's searched vector, in fp16."""
+    return _from_fp16(hit["_source"]["crosslens"][layout.exact_field])
+
+
+def is_image(hit: Json) -> bool:
+    """False for a document that is missing, or that holds no image of ours."""
+    return bool((hit.get("_source", {}).get("crosslens") or {}).get("encoder"))
+
+
+def _plain_columns(record: Record, columns: Sequence[str]) -> Json:
+    values = {column: getattr(record, column) for column in columns if column != "said"}
+    for column in values.keys() & {"path", "mount"}:
+        values[column] = values[column] and paths.stored(values[column])
+    return values | {
+        "format": FORMAT,
+        "fields_json": json.dumps(record.said.fields, ensure_ascii=False),
+        "decimal_marks_json": json.dumps(record.said.decimal_marks) if record.said.decimal_marks else None,
+    }
 
 
 def _fp16(vector: Array) -> str:
     return base64.b64encode(vector.astype("<f2").tobytes()).decode()
 
 
-def encode(record: Record, layout: Layout) -> Json:
-    texts, numbers = defaultdict(list), defaultdict(list)
-    for name, text in field_values(record):
-        texts[field_key(name)].append(text)
-        if (number := as_number(text)) is not None:
-            numbers[field_key(name)].append(number)
-    return {
-        **blank(layout),
-        **{column: getattr(record, column) for column in COLUMNS},
-        "thumbnail": _thumbnail(record, layout.settings.thumbnail_url),
-        **model_fields(record, layout),
-        "path": record.path and paths.stored(record.path),
-        "folder": paths.stored(folder_name(record)) or None,
-        "name": words(file_name(record)),
-        "caption": texts.get("caption"),
-        "keywords": keywords(record),
-        # In lists of one, which an update replaces and doesn't merge, so that a field that is gone goes.
-        "fields": [texts],
-        "numbers": [numbers],
-        "fields_json": json.dumps(record.fields, ensure_ascii=False),
-    }
+def _from_fp16(text: str) -> Array:
+    return np.frombuffer(base64.b64decode(text), "<f2")
 
 
 def _thumbnail(record: Record, template: str | None) -> str | None:
     if not template:
-        return record.thumbnail and _JPEG_URI + base64.b64encode(record.thumbnail).decode()  # type: ignore[return-value]
+        return _JPEG_URI + base64.b64encode(record.thumbnail).decode() if record.thumbnail else None
     values = {
         "id": quote(record.id, ""),
-        "name": quote(file_name(record), "", errors="surrogateescape"),
+        "name": quote(file_name(record.path), "", errors="surrogateescape"),
         "path": quote((record.path or "").replace("\\", "/").lstrip("/"), errors="surrogateescape"),
         "sha256": record.sha256 or "",
     }
     return re.sub(r"\{(\w+)\}", lambda found: values[found[1]], template)
-
-
-def source_filter(columns: Sequence[str], layout: Layout) -> Json:
-    """In a shared index, the user's fields are the rest of the document."""
-    wanted = {"encoder", *("fields_json" if column == "fields" else column for column in columns)}
-    if layout.image_field and "fields" in columns:
-        return {"excludes": [layout.image_field, *(f"crosslens.{key}" for key in blank(layout).keys() - wanted)]}
-    return {"includes": [f"crosslens.{key}" for key in wanted]}
-
-
-def decode(hit: Json, columns: Sequence[str]) -> Record:
-    theirs = dict(hit["_source"])
-    ours = theirs.pop("crosslens")
-    values: dict[str, Any] = {column: ours.get(column) for column in columns}
-    for column in values.keys() & {"tags", "topics"}:
-        values[column] = tuple(values[column] or ())
-    if values.get("path"):
-        values["path"] = paths.restored(values["path"])
-    if "fields" in values:
-        values["fields"] = theirs | json.loads(ours["fields_json"])
-    if "features" in values:
-        values["features"] = np.frombuffer(base64.b64decode(values["features"]), "<f2")
-    if uri := values.get("thumbnail"):
-        values["thumbnail"] = base64.b64decode(uri.removeprefix(_JPEG_URI)) if uri.startswith(_JPEG_URI) else None
-    return Record(hit["_id"], stamp=Stamp.of(hit), **values)
-
-
-def is_image(hit: Json) -> bool:
-    """False for a document that is missing, or that holds no image of ours."""
-    return bool((hit.get("_source", {}).get("crosslens") or {}).get("encoder"))

@@ -2,63 +2,64 @@
 
 from crosslens.base.arrays import Array
 from crosslens.store import paths
-from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Phrase, Prefix, QueryDsl, Where
+from crosslens.store.conditions import (
+    Among,
+    AnyOf,
+    Between,
+    Condition,
+    FieldCondition,
+    Not,
+    Phrase,
+    Prefix,
+    QueryDsl,
+    Where,
+)
 from crosslens.store.server.connection import Json
-from crosslens.store.server.documents import field_key, vector_json
-from crosslens.store.server.layout import Layout, field_mapping
+from crosslens.store.server.documents import vector_json
+from crosslens.store.server.layout import Layout
 
 HAS_IMAGE = {"exists": {"field": "crosslens.encoder"}}
 
 
 def matching(where: Where, layout: Layout) -> Json:
-    return {"bool": {"filter": [HAS_IMAGE, *(_query(each, layout) for each in where)]}}
+    """A query for the documents that hold an image of ours and meet the conditions."""
+    return {"bool": {"filter": [HAS_IMAGE, *(query(each, layout) for each in where)]}}
 
 
-def knn_clause(vector: Array, k: int, candidates: int, where: Where, layout: Layout, opensearch: bool) -> Json:
+def knn_clause(vector: Array, k: int, candidates: int, where: Where, layout: Layout) -> Json:
     """The value of a request's `knn`; on OpenSearch, of a `knn` query."""
-    field = f"crosslens.{layout.vector}"
+    field = f"crosslens.{layout.vector_field}"
     only = {"filter": matching(where, layout)} if where else {}
-    if opensearch:
+    if layout.connection.is_opensearch:
         search = {"vector": vector_json(vector), "k": k, "method_parameters": {"ef_search": candidates}}
         return {field: search | only | {"ignore_unmapped": True}}
     search = {"field": field, "query_vector": vector_json(vector), "k": k, "num_candidates": candidates}
     return search | only
 
 
-def _query(condition: Condition, layout: Layout) -> Json:
+def query(condition: Condition, layout: Layout, id_field: str = "_id") -> Json:
+    """One condition as a query."""
     match condition:
         case AnyOf(conditions):
-            return {"bool": {"should": [{"match_none": {}}, *(_query(each, layout) for each in conditions)]}}
+            return {"bool": {"should": [{"match_none": {}}, *(query(each, layout, id_field) for each in conditions)]}}
         case Not(inner):
-            return {"bool": {"must_not": _query(inner, layout)}}
+            return {"bool": {"must_not": query(inner, layout, id_field)}}
         case Phrase(words):
             return {"match_phrase": {"crosslens.keywords": words}}
-        case QueryDsl(query):
-            return dict(query)
-        case Among("id", ids):
-            return {"ids": {"values": list(ids)}}
-        case Among(field, values):
-            return {"terms": {_field(field, "fields", layout): list(map(paths.stored, values))}}
-        case Prefix(field, _) if layout.image_field and field.startswith("fields."):
-            return {"match_none": {}}  # a shared index's fields have types of their own, and most have no prefixes
-        case Prefix(field, text):
-            return {"prefix": {_field(field, "fields", layout): paths.stored(text)}}
-        case Between(field, low, high):
-            ends = {name: end for name, end in (("gte", low), ("lte", high)) if end is not None}
-            name = _field(field, "numbers", layout)
-            return {"range": {name: ends}} if ends else {"exists": {"field": name}}
+        case QueryDsl(own):
+            return dict(own)
+    if condition.field.startswith("fields."):
+        return layout.user_field_query(condition)
+    return field_query(id_field if condition.field == "id" else f"crosslens.{condition.field}", condition)
 
 
-def _field(field: str, kind: str, layout: Layout) -> str:
-    if (name := field.removeprefix("fields.")) == field:
-        return f"crosslens.{field}"
-    if not layout.image_field:
-        return f"crosslens.{kind}.{field_key(name)}"
-    # A shared index's own field, in its own letter case, and whole rather than word by word.
-    mapping, parts = layout.mappings[layout.generation], list[str]()
-    for part in name.split("."):
-        keys = (field_mapping(mapping, ".".join(parts)) if parts else mapping).get("properties", {})
-        parts.append(next((key for key in keys if key.lower() == part), part))
-    own = field_mapping(mapping, ".".join(parts))
-    whole = [key for key, sub in own.get("fields", {}).items() if sub["type"] == "keyword" and own["type"] == "text"]
-    return ".".join(parts + whole[:1])
+def field_query(name: str, condition: FieldCondition) -> Json:
+    """A condition as a query on the field that is mapped under this name."""
+    match condition:
+        case Among(_, values):
+            return {"terms": {name: list(map(paths.stored, values))}}
+        case Prefix(_, text):
+            return {"prefix": {name: paths.stored(text)}}
+        case Between(_, low, high) if (low, high) != (None, None):
+            return {"range": {name: {end: value for end, value in (("gte", low), ("lte", high)) if value is not None}}}
+    return {"exists": {"field": name}}

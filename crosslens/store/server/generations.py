@@ -3,39 +3,44 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from uuid import uuid4
 
 from crosslens.base.identity import ModelId
 from crosslens.base.progress import progress
 from crosslens.base.sequences import batches
-from crosslens.errors import StoreError
+from crosslens.errors import RefusedError, StoreError
 from crosslens.store.protocol import CONVERTED, Convert
-from crosslens.store.server import batch, documents, templates
-from crosslens.store.server.connection import Connection, Json, RefusedError
-from crosslens.store.server.layout import Layout, field_mapping, install_templates, write_alias
+from crosslens.store.server import batch, documents, mappings
+from crosslens.store.server.connection import Connection, Json
+from crosslens.store.server.layout import Layout, field_mapping, write_alias
 
 _PRIVATE_SETTINGS = ("uuid", "version", "creation_date", "provided_name", "history", "resize", "blocks", "verified_")
 _PAUSE_ALIAS = "-paused-"
 MOST_PAUSE = 600  # seconds. A longer pause is that of a process that was killed.
 
 
-def switch(connection: Connection, old: Layout, model: ModelId, convert: Convert) -> None:
-    """The one request that moves the aliases also deletes the old generation. Until then, nothing else changes it."""
-    current = old.generation
+def switch(old: Layout, model: ModelId, convert: Convert) -> None:
+    """Replace the generation. The one request that moves the aliases also deletes it: until then it stays as it is."""
+    connection, current = old.connection, old.generation
     _clear_abandoned(connection, current)
     stored = connection.request("GET", current, flat_settings=True)[current]
     if any(key.startswith("index.blocks.") and value == "true" for key, value in stored["settings"].items()):
         raise StoreError(f"The index {connection.address} is read-only. Lift its block first.")
     following = f"{_next_prefix(current)}-{uuid4().hex[:6]}"
-    meta = stored["mappings"]["_meta"] | {"crosslens": templates.meta(model, old.settings, None)}
+    meta = stored["mappings"]["_meta"] | {"crosslens": replace(old, model=model).meta()}
     settings = {
         k: v for k, v in stored["settings"].items() if not k.removeprefix("index.").startswith(_PRIVATE_SETTINGS)
     }
     # Writes need an alias, so that one to a generation that was cleared away can't create it again.
-    new = Layout(model, old.settings, None, {following: stored["mappings"] | {"_meta": meta}})
+    new = replace(old, model=model, mappings={following: stored["mappings"] | {"_meta": meta}})
     vector = field_mapping(new.mappings[following], "crosslens.vector")
     vector["dimension" if connection.is_opensearch else "dims"] = model.dimensions
-    request = {"settings": settings, "mappings": new.mappings[following], "aliases": {new.write_alias: {}}}
+    request = {
+        "settings": settings,
+        "mappings": new.mappings[following],
+        "aliases": {write_alias(following, model): {}},
+    }
     connection.request("PUT", following, body=request)
     try:
         copier = _Copier(connection, current, new, convert)
@@ -46,28 +51,32 @@ def switch(connection: Connection, old: Layout, model: ModelId, convert: Convert
         connection.request("PUT", current, "_block", "write")  # returns once the writes under way have landed
         copier.catch_up()
         connection.request("POST", following, "_refresh")
-        kept = {alias: options for alias, options in stored["aliases"].items() if alias != old.write_alias}
+        kept = {
+            alias: options for alias, options in stored["aliases"].items() if alias != write_alias(current, old.model)
+        }
         moves = [{"add": {"index": following, "alias": alias, **options}} for alias, options in kept.items()]
         _aliases(connection, [*moves, {"remove_index": {"index": current}}])
     except BaseException:
         with suppress(StoreError):
             _clear_abandoned(connection, current, following)
         raise
-    install_templates(connection, model, old.settings)
+    mappings.install_templates(new)
 
 
 def wait_for_switch(connection: Connection, generation: str) -> bool:
     """Wait while a switch has paused writes. False if the generation's block is somebody else's."""
-    paused = False
-    while since := _pauses(connection, generation):
-        paused = True
-        if time.time() - max(since.values()) > MOST_PAUSE:
+    pauses = _pauses(connection, generation)
+    was_paused = bool(pauses)
+    while pauses:
+        if time.time() - max(pauses.values()) > MOST_PAUSE:
             _clear_abandoned(connection, generation)
         time.sleep(0.5)
-    return paused or not connection.find(generation, "_alias")
+        pauses = _pauses(connection, generation)
+    return was_paused or not connection.find(generation, "_alias")
 
 
 def _pauses(connection: Connection, generation: str) -> dict[str, int]:
+    """The aliases that mark a pause in writes, each with the time at which it began."""
     aliases = (connection.find(generation, "_alias") or {}).get(generation, {}).get("aliases", {})
     return {alias: int(alias.rpartition("-")[2]) for alias in aliases if alias.startswith(generation + _PAUSE_ALIAS)}
 
@@ -81,7 +90,8 @@ def _next_prefix(generation: str) -> str:
 def _clear_abandoned(connection: Connection, generation: str, only: str | None = None) -> None:
     """Undo a switch that didn't finish. Its index goes first, so that it can't finish after writes have resumed."""
     for index, entry in (connection.find(f"{_next_prefix(generation)}-*", "_mapping") or {}).items():
-        if only in (None, index) and (meta := entry["mappings"].get("_meta", {}).get("crosslens")):
+        meta = entry["mappings"].get("_meta", {}).get("crosslens")
+        if only in (None, index) and meta:
             # Naming the old generation makes the request fail if the switch has gone through after all.
             still_there = {"add": {"index": generation, "alias": write_alias(generation, ModelId.parse(meta))}}
             try:
@@ -92,7 +102,8 @@ def _clear_abandoned(connection: Connection, generation: str, only: str | None =
                 return
         elif only:
             return  # another switch has taken over, and the pause is its own
-    if pauses := _pauses(connection, generation):
+    pauses = _pauses(connection, generation)
+    if pauses:
         connection.request("PUT", generation, "_settings", body={"index.blocks.write": None})
         with suppress(RefusedError):  # another writer was quicker
             _aliases(connection, [{"remove": {"index": generation, "alias": alias}} for alias in pauses])
@@ -103,13 +114,14 @@ def _aliases(connection: Connection, actions: list[Json]) -> None:
 
 
 class _Copier:
-    """Copies whole documents, with whatever others keep in the index."""
+    """Copies the old generation to the new one: whole documents, with whatever others keep in the index."""
 
     def __init__(self, connection: Connection, old: str, new: Layout, convert: Convert) -> None:
         self._connection, self._old, self._new, self._convert = connection, old, new, convert
         self._copied: dict[tuple[str, str | None], tuple[int, int]] = {}
 
     def catch_up(self) -> None:
+        """Copy, and delete, whatever has changed since the last call."""
         self._connection.request("POST", self._old, "_refresh")
         hits = batch.scan(self._connection, self._old, {"match_all": {}}, False, 10_000)
         present = {(hit["_id"], hit.get("_routing")): (hit["_primary_term"], hit["_seq_no"]) for hit in hits}
@@ -133,10 +145,10 @@ class _Copier:
             hit["_source"]["crosslens"] = kept | documents.model_fields(record, self._new)
 
     def _target(self, id: str, routing: str | None) -> Json:
-        return {"_index": self._new.write_alias, "_id": id, "require_alias": True} | (
-            {"routing": routing} if routing else {}
-        )
+        target = {"_index": write_alias(self._new.generation, self._new.model), "_id": id, "require_alias": True}
+        return target | ({"routing": routing} if routing else {})
 
     def _write(self, actions: Iterable[batch.Action]) -> None:
-        if refused := batch.bulk(self._connection, actions):
+        refused = batch.bulk(self._connection, actions)
+        if refused:
             raise StoreError(f"Can't copy {min(refused)} to the new generation: {refused[min(refused)]}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypedDict
 from urllib.parse import unquote, urlsplit
 
-from crosslens.errors import InputError
+from crosslens.errors import InputError, StoreError
 
 Quantization = Literal["none", "int8", "int4", "bbq"]
 
@@ -14,7 +14,10 @@ _INDEX_NAME = re.compile(r"(?![-_+.])[^A-Z\\/*?\"<>|\s,#:@]{1,200}")
 
 
 class ServerOptions(TypedDict, total=False):
+    """The keywords of `Index` that concern a server."""
+
     client: Any  # an Elasticsearch or OpenSearch client that the app has already
+    patience: float | None  # the most seconds for which a request is retried. Default: 300.
     api_key: str | None  # this and the rest are as the command's options of the same names
     user: str | None
     password: str | None
@@ -30,6 +33,8 @@ class ServerOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Address:
+    """An index on a server, with the credentials for it."""
+
     url: str | None  # of the server, without user and password
     index: str
     api_key: str | None = field(default=None, repr=False)
@@ -44,7 +49,7 @@ class Address:
 
     @classmethod
     def parse(cls, target: str, options: ServerOptions) -> "Address":
-        """The URL's user and password come first, then the options, then `CROSSLENS_API_KEY` and the like."""
+        """The address of a URL or a bare name. Credentials in the URL come first, then options, then variables."""
         url, index, given = None, target, dict[str, Any](options)
         if "://" in target:
             url, index, user, password = split_url(target)
@@ -60,10 +65,9 @@ class Address:
         return cls(url, index, **values)
 
 
-def is_server(target: str, options: ServerOptions) -> bool:
-    """A URL, or a bare name together with a client or a Cloud ID."""
-    named = options.get("client") or options.get("cloud_id")
-    return "://" in target or bool(named or (_environment("cloud_id") and _INDEX_NAME.fullmatch(target)))
+def has_cloud_id(options: ServerOptions) -> bool:
+    """Whether an option or the environment names a cluster on Elastic Cloud."""
+    return bool(options.get("cloud_id") or _environment("cloud_id"))
 
 
 def split_url(target: str) -> tuple[str, str, str, str]:
@@ -89,8 +93,8 @@ def _environment(option: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Chosen when an index is made, and recorded in it. None is the default."""
+class CreationOptions:
+    """The options that are chosen when an index is made, and recorded in it. None is the default."""
 
     shards: int | None = None
     replicas: int | None = None
@@ -98,12 +102,23 @@ class Settings:
     thumbnail_url: str | None = None
 
     @classmethod
-    def parse(cls, options: ServerOptions) -> "Settings":
-        settings = cls(*(options.get(each.name) for each in fields(cls)))  # type: ignore[arg-type]
-        if settings.quantization not in (None, "none", "int8", "int4", "bbq"):
-            raise InputError(f"There is no quantization {settings.quantization!r}. Choose none, int8, int4 or bbq.")
-        if url := settings.thumbnail_url:
-            names = set(re.findall(r"\{(.*?)\}", url))
+    def parse(cls, options: ServerOptions) -> "CreationOptions":
+        """Those among the options, checked."""
+        chosen = cls(*(options.get(each.name) for each in fields(cls)))  # type: ignore[arg-type]
+        if chosen.quantization not in (None, "none", "int8", "int4", "bbq"):
+            raise InputError(f"There is no quantization {chosen.quantization!r}. Choose none, int8, int4 or bbq.")
+        if chosen.thumbnail_url:
+            names = set(re.findall(r"\{(.*?)\}", chosen.thumbnail_url))
             if not names or names - {"id", "name", "path", "sha256"}:
                 raise InputError("A thumbnail URL takes {id}, {name}, {path} or {sha256}, as in https://cdn/{name}.")
-        return settings
+        return chosen
+
+    def check_against(self, recorded: "CreationOptions", name: str) -> None:
+        """Refuse an option that differs from what an existing index was made with."""
+        for option, wanted in vars(self).items():
+            actual = getattr(recorded, option)
+            if wanted not in (None, {"quantization": "none", "shards": 1}.get(option) if actual is None else actual):
+                raise StoreError(
+                    f"The index {name} was made with another --{option.replace('_', '-')}. "
+                    "Leave the option out, or use 'crosslens copy' to make a new index with it."
+                )

@@ -1,26 +1,38 @@
 """`Store` on a search server."""
 
-import platform
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import platformdirs
 
 from crosslens.base.arrays import best_by_cosine
 from crosslens.base.identity import ModelId
-from crosslens.base.progress import progress
-from crosslens.base.sequences import batches
-from crosslens.errors import InputError, ModelChangedError, StoreError
+from crosslens.errors import InputError, ModelChangedError, RefusedError, StoreError
 from crosslens.store import paths
-from crosslens.store.conditions import Among, Where
-from crosslens.store.protocol import CONVERTED, MOST_COUNTED, Convert, Counts, Parts, Query, Ranking, check_model
+from crosslens.store.conditions import Has, Where
+from crosslens.store.protocol import (
+    FORMAT,
+    MOST_COUNTED,
+    OVERTAKEN,
+    Convert,
+    Counts,
+    Parts,
+    Query,
+    Ranking,
+    check_model,
+    read_model,
+)
 from crosslens.store.record import Record
-from crosslens.store.server import batch, documents, dsl, generations, layout
-from crosslens.store.server.connection import BRIEF, PATIENT, Connection, Json, RefusedError
-from crosslens.store.server.documents import Stamp
+from crosslens.store.server import batch, companion, documents, dsl, mappings, writing
+from crosslens.store.server.connection import BRIEF, PATIENT, Connection, Json
+from crosslens.store.server.enriched_layout import EnrichedLayout
 from crosslens.store.server.layout import Layout
-from crosslens.store.server.options import Address, ServerOptions, Settings
-from crosslens.store.server.parts import get_part, put_parts
+from crosslens.store.server.options import Address, CreationOptions, ServerOptions
+from crosslens.store.server.own_layout import OwnLayout
+from crosslens.store.settings import IndexSettings
 
 # A text lies far from all images, so its search has to look much wider than one by image would.
 CANDIDATES = 1000
@@ -28,37 +40,54 @@ MOST_CANDIDATES = 10_000
 
 
 class ServerStore:
-    """Every write is an update of the `crosslens` object alone, so whatever else a document holds stays."""
+    """An index in Elasticsearch or OpenSearch. `Store` says what each method does.
 
-    is_server = True
+    Every write is an update of the `crosslens` object alone, so whatever else a document holds stays.
+    """
+
+    keeps_gone_files = True  # pipelines clear their staging folders
+    has_many_hosts = True
 
     def __init__(self, target: str, options: ServerOptions) -> None:
-        self.connection = Connection(Address.parse(target, options), options.get("client"))
-        self.name, self.index = str(self.connection.address), self.connection.address.index
-        self.settings = Settings.parse(options)
+        address = Address.parse(target, options)
+        self.connection = Connection(address, options.get("client"), options.get("patience") or PATIENT)
+        self.name, self.index = str(address), address.index
+        self.options = CreationOptions.parse(options)
+        own_folder = f"{self.index}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+        self.uploads_folder = platformdirs.user_data_path("crosslens") / "uploads" / own_folder
         self._candidates = options.get("num_candidates") or CANDIDATES
         if not 0 < self._candidates <= MOST_CANDIDATES:
             raise InputError(f"Choose a number of candidates from 1 to {MOST_CANDIDATES}.")
         self._layout: Layout | None = None
-        self._writing = False
-
-    @property
-    def source(self) -> str:
-        return platform.node()
+        self._is_writing = False
 
     def model(self) -> ModelId | None:
-        mappings = layout.read_mappings(self.connection, PATIENT if self._writing else BRIEF)
-        self._layout = layout.parse_layout(mappings, self.name)
-        if mappings and not self._layout:
+        found = mappings.read(self.connection, PATIENT if self._is_writing else BRIEF)
+        self._layout = layout = self.parse_layout(found)
+        if found and not layout:
             raise StoreError(
                 f"The index {self.name} exists with another mapping, and crosslens didn't make it. "
                 "Choose another name, or add vectors to its documents with 'crosslens enrich'."
             )
-        return self._layout.model if self._layout else None
+        return layout.model if layout else None
+
+    def parse_layout(self, found: dict[str, Json]) -> Layout | None:
+        """What the mappings behind the name record. None where none of them records a model."""
+        recorded = (mapping.get("_meta", {}).get("crosslens") for _, mapping in sorted(found.items()))
+        metas = list(filter(None, recorded))
+        if len({read_model(meta.copy, self.name).encoder for meta in metas}) > 1:
+            raise StoreError(f"The indices behind {self.name} were built with different models. Name just one of them.")
+        if not metas:
+            return None
+        meta = metas[-1]
+        common = (ModelId.parse(meta), CreationOptions(**meta["settings"]), meta.get("identity"), meta["format"])
+        if meta["image_field"]:
+            return EnrichedLayout(self.connection, found, *common, meta["image_field"])
+        return OwnLayout(self.connection, found, *common)
 
     @property
     def layout(self) -> Layout:
-        """As `model` last read it. Reads and writes find out for themselves if it has been replaced."""
+        """The layout as `model` last read it. Reads and writes find out for themselves if it has been replaced."""
         if not self._exists():
             raise ModelChangedError(f"There is no index {self.name}. Make it with 'crosslens index'.")
         assert self._layout
@@ -66,50 +95,66 @@ class ServerStore:
 
     def create(self, model: ModelId, parts: Parts | None = None) -> None:
         if not self.model():
-            put_parts(self.connection, parts)
-            layout.create(self.connection, model, self.settings)
+            self.replace_parts(parts or {})
+            OwnLayout.create(self.connection, model, self.options)
             if not self.model():
                 raise StoreError(f"{self.index}-000001 exists without its alias. Choose another name than {self.name}.")
-        if self.layout.image_field:
-            raise StoreError(f"Other systems write the documents of {self.name}. Use 'crosslens enrich' on it.")
+        self.layout.check_takes_images()
         self.prepare(self.layout)
 
-    def prepare(self, wanted: Layout) -> None:
-        """Complete the mappings for writing under this layout."""
-        layout.check_settings(wanted, self.settings, self.name)
-        layout.complete(self.connection, wanted)
-        self._writing = True
+    def prepare(self, layout: Layout) -> None:
+        """Make the index ready for writes under this layout. Its new format is recorded last of all."""
+        self.options.check_against(layout.options, self.name)
+        mappings.add_fields(layout)
+        if layout.format < FORMAT:
+            layout.migrate_documents()
+            if self.model() != layout.model:  # an `apply` has come between
+                layout = self.layout
+            layout = replace(layout, identity=self.identity())
+        mappings.record_meta(layout)
+        self._is_writing = True
         self.model()
 
+    def identity(self) -> str:
+        """An index of format 2 records none, and goes by the server's id for its first concrete index."""
+        if self.layout.identity:
+            return self.layout.identity
+        first = min(self.layout.mappings)
+        return str(self.connection.request("GET", first, "_settings")[first]["settings"]["index"]["uuid"])
+
     def shareable_address(self) -> Address:
-        """For another process to connect by."""
-        if not (address := self.connection.address).url and not address.cloud_id:
+        """An address by which another process can connect."""
+        address = self.connection.address
+        if not address.url and not address.cloud_id:
             raise InputError(
                 "Workers can't share this process's client. Give the index as a URL, with its credentials."
             )
         return address
 
     def part(self, id: str) -> bytes:
-        return get_part(self.connection, id)
+        return companion.get_part(self.connection, id)
+
+    def replace_parts(self, parts: Parts) -> None:
+        companion.put_parts(self.connection, parts)
+
+    def settings(self) -> IndexSettings:
+        return companion.settings(self.layout) if self._has_companion_documents() else IndexSettings()
+
+    def change_settings(self, change: Callable[[IndexSettings], IndexSettings]) -> None:
+        companion.change_settings(self._current_format(), change)
 
     def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
         if not ids or not self._exists():
             return {}
-        hits = self._documents(ids, documents.source_filter(columns, self.layout))
-        return {hit["_id"]: documents.decode(hit, columns) for hit in hits}
+        return {hit["_id"]: documents.decode(hit, columns) for hit in self.layout.fetch(ids, self._source(columns))}
 
     def scan(self, where: Where, columns: Sequence[str]) -> Iterator[Record]:
         if self._exists():
-            source = documents.source_filter(columns, self.layout)
-            for hit in batch.scan(self.connection, self.index, dsl.matching(where, self.layout), source):
+            for hit in batch.scan(self.connection, self.index, dsl.matching(where, self.layout), self._source(columns)):
                 yield documents.decode(hit, columns)
 
     def count(self, where: Where = ()) -> int:
-        return self.count_documents(dsl.matching(where, self.layout)) if self._exists() else 0
-
-    def count_documents(self, query: Json) -> int:
-        request = {"query": query, "size": 0, "track_total_hits": True}
-        return int(batch.search(self.connection, self.index, [request], BRIEF)[0]["hits"]["total"]["value"])
+        return batch.count(self.connection, self.index, dsl.matching(where, self.layout)) if self._exists() else 0
 
     def tally(self, where: Where) -> Counts:
         if not self._exists():
@@ -126,6 +171,17 @@ class ServerStore:
         counted = ({paths.restored(b.get("key_as_string", b["key"])): b["doc_count"] for b in each} for each in buckets)
         return Counts(reply["hits"]["total"]["value"], *counted)
 
+    def field_names(self) -> list[str]:
+        """A mapping keeps a name when its last value has gone, so each is asked for."""
+        mapped = sorted(self.layout.user_field_names()) if self.model() else []
+        if not mapped:
+            return []
+        filters = [dsl.query(Has(f"fields.{name}"), self.layout) for name in mapped]
+        request = {"query": dsl.HAS_IMAGE, "size": 0, "aggs": {"names": {"filters": {"filters": filters}}}}
+        (reply,) = batch.search(self.connection, self.index, [request], BRIEF)
+        buckets = reply["aggregations"]["names"]["buckets"]
+        return [name for name, bucket in zip(mapped, buckets, strict=True) if bucket["doc_count"]]
+
     def newest(self, where: Where, k: int, columns: Sequence[str]) -> list[Record]:
         if not self._exists():
             return []
@@ -134,7 +190,7 @@ class ServerStore:
             "query": dsl.matching(where, self.layout),
             "size": k,
             "sort": [{f"crosslens.{name}": {"order": "desc", "unmapped_type": kind}} for name, kind in order],
-            "_source": documents.source_filter(columns, self.layout),
+            "_source": self._source(columns),
             "seq_no_primary_term": True,
         }
         (reply,) = batch.search(self.connection, self.index, [request], BRIEF)
@@ -144,11 +200,12 @@ class ServerStore:
         """The server picks, and the scores come from the stored features, so they are those of any other store."""
         if not self._exists():
             return [[] for _ in wheres]
-        query.check((current := self.layout).model, self.name)
-        wide = replace(query, k=min(5 * query.k + 50, MOST_CANDIDATES)) if current.is_quantized else query
+        layout = self.layout
+        query.check(layout.model, self.name)
+        wide = replace(query, k=min(5 * query.k + 50, MOST_CANDIDATES)) if layout.is_quantized else query
         common = {
             "size": wide.k,
-            "_source": documents.source_filter([*columns, "tagger", current.exact], current),
+            "_source": self._source([*columns, "tagger", layout.exact_field]),
             "seq_no_primary_term": True,
             "track_total_hits": False,
         }
@@ -159,97 +216,82 @@ class ServerStore:
         except RefusedError:  # perhaps a vector of the wrong length
             self._check_again(query)
             raise
-        made_by = {
-            (ours["encoder"], ours.get("tagger"))
-            for hits in found
-            for hit in hits
-            for ours in [hit["_source"]["crosslens"]]
-        }
-        if made_by - {(query.encoder.sha256, current.model.tagger)}:
+        sources = [hit["_source"]["crosslens"] for hits in found for hit in hits]
+        if {(ours["encoder"], ours.get("tagger")) for ours in sources} - {(query.encoder.sha256, layout.model.tagger)}:
             self._check_again(query)
         rankings = []
         for hits in found:
-            vectors = np.array([documents.searched(hit, current) for hit in hits])
+            vectors = np.array([documents.searched(hit, layout) for hit in hits])
             best = best_by_cosine(vectors, query.vector, query.k) if hits else []
             rankings.append([(documents.decode(hits[place], columns), score) for place, score in best])
         return rankings
 
-    def _check_again(self, query: Query) -> None:
-        self.model()
-        query.check(self.layout.model, self.name)
-
     def knn(self, query: Query, where: Where) -> Json:
+        """The kNN clause of a request."""
         query.check(self.layout.model, self.name)
         candidates = max(self._candidates, min(2 * query.k, MOST_CANDIDATES))
-        return dsl.knn_clause(query.vector, query.k, candidates, where, self.layout, self.connection.is_opensearch)
+        return dsl.knn_clause(query.vector, query.k, candidates, where, self.layout)
 
     def upsert(self, records: Sequence[Record], model: ModelId) -> dict[str, str]:
-        """In a shared index a record carries its document's stamp, and is refused if that has been edited since."""
-        check_model(self.layout.model, model, self.name)
-        latest = {(each.id, each.stamp if self.layout.image_field else None): each for each in records}
-        return self.write([(id, stamp, documents.encode(each, self.layout)) for (id, stamp), each in latest.items()])
+        layout = self.layout
+        check_model(layout.model, model, self.name)
+        latest = {(record.id, record.revision): record for record in records}  # one id may be in two backing indices
+        return writing.merge(layout, [(*key, documents.encode(record, layout)) for key, record in latest.items()])
 
     def update_tags(self, records: Sequence[Record], model: ModelId) -> None:
-        check_model(self.layout.model, model, self.name)
-        self.write([(record.id, record.stamp, documents.derived_fields(record, self.layout)) for record in records])
-
-    def write(self, changes: Sequence[tuple[str, Stamp | None, Json | None]]) -> dict[str, str]:
-        """Merge into each document's `crosslens` object. Without a stamp, the document is made if need be."""
-        return self._bulk(
-            [
-                [{"update": self._target(id, stamp)}, {"doc": {"crosslens": ours}, "doc_as_upsert": stamp is None}]
-                for id, stamp, ours in changes
-            ]
-        )
+        layout = self.layout
+        check_model(layout.model, model, self.name)
+        writing.merge(layout, [(record.id, record.revision, layout.retagged(record)) for record in records])
 
     def delete(self, ids: Sequence[str]) -> int:
         """A document that holds others' fields too loses only ours."""
         removed = 0
         while ids and self.model():
-            source = {"excludes": [f"crosslens.{key}" for key in documents.blank(self.layout) if key != "encoder"]}
-            actions = []
-            for hit in self._documents(ids, source):
-                target = self._target(hit["_id"], Stamp.of(hit))
-                alone = hit["_source"].keys() == {"crosslens"} and not self.layout.image_field
-                actions.append([{"delete": target}] if alone else [{"update": target}, {"doc": {"crosslens": None}}])
+            actions = self._deletions(ids)
             try:
-                refused = self._bulk(actions)
+                refused = writing.send(self.layout, actions)
             except ModelChangedError:
                 continue
             removed += len(actions) - len(refused)
-            if lasting := set(refused.values()) - {batch.OVERTAKEN}:
+            lasting = set(refused.values()) - {OVERTAKEN}
+            if lasting:
                 raise StoreError(f"Can't delete from {self.name}: {min(lasting)}.")
             ids = list(refused)
         return removed
+
+    def erase_deleted(self) -> None:
+        """No request returns a deleted document. The server frees its bytes when it merges its segments."""
+        self.refresh()
+
+    def waiting(self, where: Where = ()) -> Iterator[Record]:
+        return companion.waiting(self.layout, where) if self._has_companion_documents() else iter(())
+
+    def count_waiting(self) -> int:
+        return companion.count_waiting(self.layout) if self._has_companion_documents() else 0
+
+    def put_waiting(self, records: Sequence[Record]) -> None:
+        if records:
+            companion.put_waiting(self._current_format(), records)
+
+    def delete_waiting(self, ids: Sequence[str]) -> None:
+        if ids:
+            companion.delete_waiting(self.layout, ids)
 
     def refresh(self) -> None:
         if self._exists():
             self.connection.request("POST", self.index, "_refresh")
 
+    def check_encoder_can_change(self) -> None:
+        self.layout.check_encoder_can_change()
+
     def switch(self, old: ModelId, new: ModelId, parts: Parts, convert: Convert) -> None:
-        """In place where there are no tags to mix with, and in a shared index, whose documents aren't ours to move.
-
-        The caller then tags whatever lacks the new tagger's tags.
-        """
         check_model(self.model(), old, self.name)
-        put_parts(self.connection, parts)
-        new_vectors = (new.encoder, new.head) != (old.encoder, old.head)
-        if self.layout.image_field or not (old.tagger or new_vectors):
-            if new_vectors:
-                self._fill_vectors(replace(self.layout, model=new), convert)
-            layout.complete(self.connection, replace(self.layout, model=new))
-        else:
-            generations.switch(self.connection, self.layout, new, convert)
+        self.replace_parts(parts)
+        self._current_format().switch(new, convert)
         self.model()
 
-    def _fill_vectors(self, new: Layout, convert: Convert) -> None:
-        """Give a shared index's documents the field of another head, before any search asks for it."""
-        layout.complete(self.connection, new, recorded=self.layout.model)
-        self.model()
-        self.refresh()
-        for records in batches(progress(self.scan((), CONVERTED), "Applying", "images", self.count()), 256):
-            self.write([(each.id, each.stamp, documents.vector_fields(each, new)) for each in convert(records)])
-        self.refresh()
+    def details(self) -> dict[str, Any]:
+        return self.layout.details()
 
     def close(self) -> None:
         self.connection.close()
@@ -257,25 +299,29 @@ class ServerStore:
     def _exists(self) -> bool:
         return bool(self._layout or self.model())
 
-    def _documents(self, ids: Sequence[str], source: Json) -> list[Json]:
-        if self.layout.image_field:  # behind an alias or a data stream, only a search finds a document by its id
-            return list(batch.scan(self.connection, self.index, dsl.matching([Among("id", ids)], self.layout), source))
-        wanted = [{"_id": id, "_source": source} for id in dict.fromkeys(ids) if id]
-        return list(filter(documents.is_image, batch.get(self.connection, self.index, wanted)))
+    def _has_companion_documents(self) -> bool:
+        """Whether it can have settings, or pictures that wait. Another process may have upgraded it since."""
+        if not (self._layout and self._layout.identity):
+            self.model()
+        return bool(self._layout and self._layout.identity)
 
-    def _target(self, id: str, stamp: Stamp | None) -> Json:
-        if stamp and self.layout.image_field:
-            return {"_index": stamp.index, "_id": id, **stamp.unchanged()}
-        guard = stamp.unchanged() if stamp else {"retry_on_conflict": 10}
-        return {"_index": self.layout.write_alias, "_id": id, "require_alias": True, **guard}
+    def _current_format(self) -> Layout:
+        if self.layout.format < FORMAT and self.model():
+            self.prepare(self.layout)
+        return self.layout
 
-    def _bulk(self, actions: list[batch.Action]) -> dict[str, str]:
-        generation = self.layout.generation
-        while True:
-            try:
-                return batch.bulk(self.connection, actions)
-            except RefusedError as error:
-                if error.kind != "cluster_block_exception" or not generations.wait_for_switch(
-                    self.connection, generation
-                ):
-                    raise
+    def _source(self, columns: Sequence[str]) -> Json:
+        return self.layout.source_filter(documents.keys_of(columns))
+
+    def _check_again(self, query: Query) -> None:
+        self.model()
+        query.check(self.layout.model, self.name)
+
+    def _deletions(self, ids: Sequence[str]) -> list[batch.Action]:
+        layout, actions = self.layout, list[batch.Action]()
+        all_but_ours = {"excludes": [f"crosslens.{key}" for key in documents.blank(layout) if key != "encoder"]}
+        for hit in layout.fetch(ids, all_but_ours):
+            target = layout.write_target(hit["_id"], documents.revision_of(hit))
+            is_only_ours = layout.owns_documents and hit["_source"].keys() == {"crosslens"}
+            actions.append([{"delete": target}] if is_only_ours else [{"update": target}, {"doc": {"crosslens": None}}])
+        return actions

@@ -1,7 +1,7 @@
 // The side bar's counts, and the chips of what is chosen.
 import { picture } from "./api.js";
 import { $, h } from "./dom.js";
-import { example, link, only, params, toggled } from "./state.js";
+import { FILTERS, example, link, only, params, toggled } from "./state.js";
 
 const FIRST = 7;
 
@@ -45,7 +45,7 @@ export function showFacets(counts) {
 export function showChoices() {
   const chip = (href, text, image) => h("a", { class: "chip", href, "aria-label": `Remove ${text}` }, image, text, " ×");
   const start = { exclude: "without ", since: "from ", until: "to ", folder: "in " };
-  const chips = only("exclude", "topic", "tag", "folder", "since", "until", "where").map(([name, value]) =>
+  const chips = only("exclude", ...FILTERS).map(([name, value]) =>
     chip(toggled(name, value), (start[name] ?? "") + (name === "folder" ? lastPart(value) : value)));
   const now = params(), file = example();
   if (file || now.get("like")) {

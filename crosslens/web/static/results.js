@@ -44,8 +44,8 @@ export async function showHits(status, signal) {
 
   async function load() {
     const k = Math.min(PAGE, WINDOW - offset);
-    const { hits } = await ask(searching ? "search" : "images", { k, offset }, signal);
-    if (!offset) show(hits.length ? good : nothing());
+    const { hits, notes } = await ask(searching ? "search" : "images", { k, offset }, signal);
+    if (!offset) show(...notes.map(divider), hits.length ? good : nothing());
     for (const hit of hits.filter((hit) => !shown.hits.some((other) => other.id === hit.id))) {
       if (!hit.good && !weak.isConnected) $("#results").append(good.children.length ? divider("Good matches end here") : noGoodMatch(), weak);
       (hit.good ? good : weak).append(tile(hit));

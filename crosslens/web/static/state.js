@@ -1,6 +1,6 @@
 // The state is the URL. An example image, which no URL can hold, travels with the history entry.
 
-export const FILTERS = ["tag", "topic", "folder", "since", "until", "where"];
+export { FILTERS } from "./filter-names.js"; // which the server writes
 
 export const params = () => new URLSearchParams(location.search);
 

@@ -11,16 +11,13 @@ from crosslens.media.files import check_size
 _LIBRARIES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs"}
 
 
-def is_remote(path: object) -> bool:
-    return isinstance(path, str) and path.partition("://")[0].isalnum() and "://" in path
-
-
 def file_system(url: str) -> Any:
-    """Credentials and endpoints come from where the provider's own tools look, such as `AWS_ENDPOINT_URL`."""
+    """The fsspec file system of a URL. It finds credentials and endpoints where the provider's own tools do."""
     import fsspec
 
     protocol, _, path = url.partition("://")
-    if protocol not in _LIBRARIES or not (bucket := path.partition("/")[0]) or "@" in bucket:
+    bucket = path.partition("/")[0]
+    if protocol not in _LIBRARIES or not bucket or "@" in bucket:
         raise InputError(f"Can't list that {protocol}:// URL. Write s3://bucket/prefix, or likewise gs:// or az://.")
     try:
         if protocol == "s3":
@@ -34,14 +31,14 @@ def file_system(url: str) -> Any:
 
 
 def object_version(details: dict[str, Any]) -> str:
-    """From its entry in a listing."""
+    """A text that changes when an object does, from its entry in a listing."""
     etag = str(details.get("ETag") or details.get("etag")).strip('"')
     return f"{details['size']}:{etag}"
 
 
 @dataclass(frozen=True, slots=True)
 class StoredObject:
-    """As an item's image, it is fetched along with others, by whichever machine embeds it."""
+    """An object as an item's image. It is fetched along with others, by whichever machine embeds it."""
 
     files: Any
     url: str
@@ -55,6 +52,7 @@ class StoredObject:
 
 @contextmanager
 def fetching() -> Iterator[None]:
+    """Turns whatever a request for an object raises into an error of that one image."""
     try:
         yield
     except FileNotFoundError as error:

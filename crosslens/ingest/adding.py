@@ -1,0 +1,154 @@
+"""`Index.add`: from paths, URLs, items and a table to runs over their sources."""
+
+from __future__ import annotations
+
+import os
+import platform
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crosslens.base.paths import PathLike, expanded, is_url, is_within
+from crosslens.base.sequences import as_list
+from crosslens.errors import InputError
+from crosslens.ingest import excluding
+from crosslens.ingest.destination import Destination
+from crosslens.ingest.items import Item, Report, Skipped
+from crosslens.ingest.pipeline import Pipeline
+from crosslens.ingest.plan import Entry
+from crosslens.ingest.sources.buckets import BucketPrefix
+from crosslens.ingest.sources.folders import LocalFiles, resolve
+from crosslens.ingest.sources.source import Source
+from crosslens.ingest.sources.tables import Table, read_fields
+from crosslens.ingest.sync.run import SyncRules, SyncRun
+from crosslens.ingest.writer import Writer
+from crosslens.media.exclusions import Exclusions, exclusions_for
+from crosslens.store.settings import Exclusion
+
+if TYPE_CHECKING:
+    from crosslens.ingest.workers import Workers
+
+Addable = PathLike | Item | Entry
+
+
+@dataclass(frozen=True)
+class AddOptions:
+    """The keywords of `Index.add`, which describes them."""
+
+    metadata: PathLike | None = None
+    prune: bool | None = None
+    source: str | None = None
+    exclude: str | Sequence[str] = ()
+    skip: str | Sequence[str] = ()
+    tag: bool = True
+    ray: str | None = None
+    is_ready: Callable[[str], bool] | None = None
+    grace: float = 0.0  # the seconds for which a picture waits for its file before pruning forgets it
+
+
+def add(destination: Destination, given: Iterable[Addable], options: AddOptions) -> Report:
+    """Index the items, then the folders and files, then the buckets, and tag whatever has no tags."""
+    workers = _workers(destination, options.ray)
+    snapshot = destination.take_snapshot()
+    if snapshot and destination.choice.is_explicit:
+        snapshot.check_takes_writes()
+
+    @cache
+    def open_writer() -> Writer:
+        writer = destination.open_writer()
+        if workers:  # or they would leave all the tagging to this machine
+            destination.finish_tags()
+        return writer
+
+    pipeline, paths = Pipeline(destination.store, open_writer), list[PathLike]()
+    pipeline.add(_not_excluded(_entries_among(given, paths), pipeline))
+    pipeline.refresh()
+    if paths or options.metadata:
+        _add_paths(pipeline, paths, options, workers)
+    destination.finish_tags(wait=options.tag)
+    return pipeline.report
+
+
+def _add_paths(pipeline: Pipeline, paths: Sequence[PathLike], options: AddOptions, workers: Workers | None) -> None:
+    store = pipeline.store
+    named = [os.path.abspath(expanded(path)) for path in paths if not is_url(path)]
+    roots = resolve(path for path in paths if not is_url(path))
+    buckets = [BucketPrefix(str(path)) for path in paths if is_url(path)]
+    folders = [root for root in roots if os.path.isdir(root)]
+    table = read_fields(Path(expanded(options.metadata)), folders, buckets) if options.metadata else Table()
+    pipeline.report.skipped += table.skipped
+    if not paths:
+        roots = named = list(table.said)  # a table alone names the files
+
+    def meaning_of(patterns: Sequence[str]) -> list[Exclusion]:
+        if not patterns:
+            return []
+        places = [*folders, *filter(os.path.isdir, named), *(bucket.url for bucket in buckets)]
+        files = [path for path in named if not os.path.isdir(path)]
+        beside_table = os.path.dirname(os.path.realpath(expanded(options.metadata or "")))
+        if not paths and all(is_within(file, beside_table) for file in files):
+            places.append(beside_table)
+        return exclusions_for(patterns, list(dict.fromkeys(places)), files)
+
+    earlier = store.settings().exclusions
+    added = [*meaning_of(as_list(options.exclude)), *excluding.inherited_by(store, folders, earlier)]
+    if added:
+        if not store.model():
+            pipeline.open_writer()
+        pipeline.report.removed += excluding.remember(store, added)
+    settings = store.settings()
+    rules = SyncRules(
+        table,
+        settings,
+        Exclusions(meaning_of(as_list(options.skip))),
+        options.prune,
+        options.grace,
+        options.is_ready,
+        workers.index if workers else None,
+    )
+    excluded, before = Exclusions(settings.exclusions), Exclusions(earlier)
+    left_out = [path for path in named if excluded.covers(path)]
+    pipeline.report.skipped += [_excluded(path, before) for path in left_out if before.covers(path)]
+    if left_out:  # a link may be excluded though its target isn't
+        roots = resolve(sorted(set(named) - set(left_out)))
+    host = options.source or os.environ.get("CROSSLENS_SOURCE")
+    local = LocalFiles(host or platform.node(), roots, owns_every_local_file=not (host or store.has_many_hosts))
+    sources: list[Source] = [local, *buckets]
+    for source in sources:
+        SyncRun(pipeline, source, rules).run()
+
+
+def _entries_among(given: Iterable[Addable], paths: list[PathLike]) -> Iterator[Entry]:
+    """The items, as they come, since they may hold bytes. The paths are put aside."""
+    for each in given:
+        if isinstance(each, Entry | Item):
+            yield each if isinstance(each, Entry) else Entry(each)
+        elif isinstance(each, str | os.PathLike):
+            paths.append(each)
+        else:
+            raise InputError(f"Can't add a {type(each).__name__}. Give paths, or Item(id, image) for bytes.")
+
+
+def _not_excluded(entries: Iterable[Entry], pipeline: Pipeline) -> Iterator[Entry]:
+    """The entries, less the items of an app that name an excluded file."""
+    exclusions = cache(lambda: Exclusions(pipeline.store.settings().exclusions))
+    for entry in entries:
+        path = entry.item.path
+        if path and not entry.source and "\0" not in path and exclusions().covers(path):
+            pipeline.report.skipped.append(_excluded(path, exclusions()))
+        else:
+            yield entry
+
+
+def _excluded(path: str, exclusions: Exclusions) -> Skipped:
+    return Skipped(path, f"the index excludes {exclusions.pattern_of(path)!r}; 'crosslens include' takes that back")
+
+
+def _workers(destination: Destination, ray: str | None) -> Workers | None:
+    if not ray:
+        return None
+    from crosslens.ingest.workers import Workers
+
+    return Workers(ray, destination)

@@ -1,0 +1,82 @@
+"""The index that is written to: making it, giving it its first tags, and changing its model."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from crosslens.base.identity import ModelId
+from crosslens.errors import InputError, ModelChangedError, NoIndexError
+from crosslens.exporter.choice import ModelChoice
+from crosslens.ingest.writer import Writer, packed_model
+from crosslens.model.snapshot import ModelSnapshot
+from crosslens.store.protocol import Parts, Store
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A store, with the model that the user chose for it."""
+
+    store: Store
+    choice: ModelChoice
+    take_snapshot: Callable[[], ModelSnapshot | None]  # None while there is no index
+
+    def snapshot(self) -> ModelSnapshot:
+        """The model of an index that has to exist."""
+        snapshot = self.take_snapshot()
+        if not snapshot:
+            raise NoIndexError(self.store.name)
+        return snapshot
+
+    def open_writer(self) -> Writer:
+        """A writer for the index, which is made if there is none."""
+        existing = self.take_snapshot()
+        if existing:
+            existing.check_takes_writes()
+            self.store.create(existing.id)
+        else:
+            self.store.create(*self.first_model())
+        snapshot = self.snapshot()
+        snapshot.check_takes_writes()  # another writer may have made it first
+        return Writer(snapshot)
+
+    def first_model(self) -> tuple[ModelId, Parts]:
+        """What a new index starts with. It has no tagger yet if that would hold the first images up."""
+        model = self.choice.for_new_index
+        return packed_model(model.encoder.id, model.tagger if model.tagger_source.is_ready() else None, model.head)
+
+    def finish_tags(self, wait: bool = True) -> None:
+        """Tag what has no tags yet. Without `wait`, only if the vocabulary needn't be embedded first."""
+        snapshot = self.take_snapshot()
+        if not snapshot:
+            return
+        if snapshot.id.tagger:
+            Writer(snapshot).tag_the_rest()
+            return
+        model = snapshot.opened
+        if model.tagger_source.is_ready() or (wait and model.encoder.reads_text):
+            with suppress(ModelChangedError):  # another writer gave it a tagger meanwhile, and tags it all
+                Writer(snapshot).apply(model.tagger, None)
+
+    def apply(self, new: ModelChoice, may_reembed: bool) -> None:
+        """Give the index another model. A vocabulary changes only its tagger."""
+        snapshot = self.snapshot()
+        if may_reembed and new.for_new_index.encoder_id != snapshot.id.encoder:
+            from crosslens.ingest.reembedding import reembed
+
+            reembed(self.store, snapshot.id, new.for_new_index)
+            return
+        model = new.with_encoder(snapshot.id.encoder)
+        Writer(snapshot).apply(model.tagger, snapshot.head if new.vocabulary else model.head)
+
+    def fit_topics(self, count: int | None, seed: int) -> None:
+        """Find topics in the tags of the index's images, and give every image its own."""
+        from crosslens.exporter.taggers.artm import topic_count
+        from crosslens.exporter.taggers.discovery import discover_topics
+
+        self.snapshot()
+        topic_count(self.store.count(), count)  # refuses too many before the wait for the tags
+        self.finish_tags()
+        snapshot = self.snapshot()
+        if not snapshot.tagger:
+            raise InputError(f"Topics come from tags, and {self.store.name} has none. Train a model and apply it.")
+        Writer(snapshot).apply(discover_topics(self.store, snapshot.tagger, count, seed), snapshot.head)

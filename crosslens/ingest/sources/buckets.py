@@ -1,0 +1,72 @@
+"""A prefix of object storage."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from crosslens.errors import InputError, reason
+from crosslens.ingest.sources.objects import StoredObject, file_system, object_version
+from crosslens.ingest.sources.source import ListedFile, Listing
+from crosslens.media.exclusions import Exclusions
+from crosslens.media.files import is_hidden, is_image
+from crosslens.store.record import Record
+
+
+class BucketPrefix:
+    """The `Source` of the objects under a prefix such as `s3://bucket/photos`.
+
+    It is listed when it is made, wholly or not at all, since a listing that broke off must not pass for deletions.
+    """
+
+    owns_every_local_file = False
+    why_spared = "it has no images now"
+
+    def __init__(self, url: str) -> None:
+        self.url, self._files = url.rstrip("/"), file_system(url)
+        self.name = "/".join(self.url.split("/")[:3])  # the bucket, and not the host that lists it
+        try:
+            found = self._files.find(self.url, detail=True)
+            if not found:
+                self._files.ls(self.name)  # `find` says the same of a bucket that doesn't exist
+        except Exception as error:  # each provider's library has exceptions of its own
+            raise InputError(
+                f"Can't list {self.url} ({reason(error)}). Check the name, endpoint and credentials."
+            ) from error
+        protocol = url.partition("://")[0]
+        objects = (_listed(f"{protocol}://{name}", details) for name, details in found.items())
+        self._objects = {each.path: each for each in objects}
+
+    def locate(self, image: str) -> str | None:
+        """The URL of the object that a table's row names."""
+        return next((url for url in (image, f"{self.url}/{image.removeprefix('./')}") if url in self._objects), None)
+
+    def listings(self, exclusions: Exclusions) -> Iterator[Listing]:
+        wanted = (url for url in self._objects if self._would_be_listed(url) and not exclusions.matches(url))
+        yield Listing(self.url, {url: self._objects[url] for url in wanted})
+
+    def image(self, file: ListedFile) -> StoredObject:
+        return StoredObject(self._files, file.path, file.size)
+
+    def find(self, record: Record) -> ListedFile | None:
+        url = record.path or ""
+        if url.startswith(f"{self.url}/") or url == self.url:
+            return self._objects.get(url)
+        try:
+            return _listed(url, self._files.info(url))
+        except FileNotFoundError:
+            return None
+        except Exception:  # such as credentials that are only good for our prefix
+            return ListedFile(url, record.version or "", record.size or 0)
+
+    def is_out_of_reach(self, record: Record) -> bool:
+        return False
+
+    def absences(self, listing: Listing, unlisted: Sequence[Record]) -> dict[str, str | None]:
+        gone = [record.id for record in unlisted if record.path not in self._objects]
+        return dict.fromkeys(gone, None if listing.files else self.url)
+
+    def _would_be_listed(self, url: str) -> bool:
+        return url == self.url or (is_image(url) and not any(map(is_hidden, url.removeprefix(self.url).split("/"))))
+
+
+def _listed(url: str, details: dict[str, Any]) -> ListedFile:
+    return ListedFile(url, object_version(details), details["size"])

@@ -1,0 +1,90 @@
+"""A table of captions and other fields, as what it says of each image."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crosslens.base.numbers import parse_number, readings_of
+from crosslens.base.paths import real_path
+from crosslens.base.phrases import first_few
+from crosslens.errors import InputError
+from crosslens.ingest.items import Skipped, checked_fields
+from crosslens.ingest.sources.buckets import BucketPrefix
+from crosslens.media.tables import Row, locate, read_table
+from crosslens.store.record import Said
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a table says of each image, in which an empty cell is None, and the rows that name no file."""
+
+    said: dict[str, Said] = field(default_factory=dict)  # by the image's real path, or its URL
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def read_fields(file: Path, folders: Sequence[str], buckets: Sequence[BucketPrefix]) -> Table:
+    """Read a table whose images lie beside it, in one of the folders or buckets, or as seen from the working folder.
+
+    Where several rows give an image different values, such as five captions, the field is the list of them.
+    """
+    rows = read_table(file)
+    places = list(dict.fromkeys([str(file.parent), *folders, os.curdir, *map(os.path.dirname, folders)]))
+    paths = {image: _locate(image, places, buckets) for image in dict.fromkeys(row.image for row in rows)}
+    missing = [image for image, path in paths.items() if path is None]
+    if missing and len(missing) == len(paths):
+        raise InputError(
+            f"None of the {len(missing)} images in {file} exists ({first_few(missing)}). "
+            "Give paths relative to the table or to the indexed folder."
+        )
+    rows_by_path = defaultdict(list)
+    for row in rows:
+        rows_by_path[paths[row.image]].append(row)
+    marks = _decimal_marks(rows)
+    return Table(
+        {path: _said(own, marks, path) for path, own in rows_by_path.items() if path},
+        [Skipped(image, f"named in {file.name}, but there is no such file") for image in missing],
+    )
+
+
+def _locate(image: str, folders: Sequence[str], buckets: Sequence[BucketPrefix]) -> str | None:
+    url = next(filter(None, (bucket.locate(image) for bucket in buckets)), None)
+    path = None if url else locate(image, folders)
+    return real_path(path) if path else url
+
+
+def _said(rows: Sequence[Row], column_marks: dict[str, str], path: str) -> Said:
+    distinct: dict[str, dict[object, Any]] = {}  # each field's values, by something that can be hashed
+    for row in rows:
+        for name, value in row.cells.items():
+            values = distinct.setdefault(name, {})
+            if value is not None:
+                values[value if isinstance(value, str) else (json.dumps(value),)] = value
+    fields = {
+        name: list(values.values()) if len(values) > 1 else next(iter(values.values()), None)
+        for name, values in distinct.items()
+    }
+    checked_fields({name: value for name, value in fields.items() if value is not None}, path)
+    marks = {
+        name: mark
+        for name, mark in column_marks.items()
+        if any(
+            isinstance(cell, str) and parse_number(cell, mark) != parse_number(cell) for cell in distinct.get(name, ())
+        )
+    }
+    return Said(fields, marks)
+
+
+def _decimal_marks(rows: Sequence[Row]) -> dict[str, str]:
+    """By column, its decimal mark, where some of its numbers fit only one and none fits only the other."""
+    evidence = defaultdict(set)
+    for row in rows:
+        for name, cell in row.cells.items():
+            if isinstance(cell, str) and ("." in cell or "," in cell):
+                readings = readings_of(cell)
+                if len(readings) == 1:
+                    evidence[name].update(readings)
+    return {name: min(marks) for name, marks in evidence.items() if len(marks) == 1}

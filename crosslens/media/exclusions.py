@@ -1,0 +1,152 @@
+"""Patterns of files to keep out: from what a user typed to rules in folders, and which paths those match."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from crosslens.base.paths import as_prefix, expanded, is_url, is_within, parents
+from crosslens.errors import InputError, reason
+from crosslens.store.settings import Exclusion
+
+_WILDCARD = re.compile(r"[*?\[]")
+_MOST_HOPS = 40  # from link to link, as in Linux
+
+
+class Exclusions:
+    """A set of exclusions, ready to match paths and URLs. Rules are as in .gitignore, but in any letter case."""
+
+    def __init__(self, exclusions: Iterable[Exclusion]) -> None:
+        self.all = tuple(dict.fromkeys(exclusions))
+        rules = defaultdict(list)
+        for each in self.all:
+            rules[each.folder].append(each.rule)
+        self._specs = {folder: _compiled(lines) for folder, lines in rules.items()}
+
+    def __bool__(self) -> bool:
+        return bool(self.all)
+
+    def matches(self, path: str, is_folder: bool = False) -> bool:
+        """Whether a path is excluded, as it is spelled."""
+        return bool(self._specs) and any(
+            self._specs[folder].match_file(_comparable(path.removeprefix(as_prefix(folder))) + "/" * is_folder)
+            for folder in parents(path)
+            if folder in self._specs
+        )
+
+    def covers(self, path: str) -> bool:
+        """Whether a path is excluded, as it is spelled or where its links lead."""
+        if not self._specs or is_url(path):
+            return self.matches(path)
+        is_folder = os.path.isdir(path)
+        return any(self.matches(spelling, is_folder) for spelling in _spellings(path))
+
+    def pattern_of(self, path: str) -> str | None:
+        """The pattern, as it was typed, that covers a path."""
+        if not self.covers(path):
+            return None
+        return next((each.pattern for each in self.all if Exclusions([each]).covers(path)), None)
+
+
+def exclusions_for(patterns: Sequence[str], folders: Sequence[str], files: Sequence[str] = ()) -> list[Exclusion]:
+    """What the patterns mean in a run over these folders (or prefixes) and files, whose paths are absolute.
+
+    A pattern holds within each folder, and in the folder that the files have in common. It also takes out a named
+    folder by its own name, as with `index photos/* --exclude private/`, and it may be a path.
+    """
+    local = [folder for folder in folders if not is_url(folder)]
+    places = [*folders, *([os.path.commonpath(list(map(os.path.dirname, files)))] if files else [])]
+    found: list[Exclusion] = []
+    for pattern in filter(str.strip, patterns):
+        if pattern.startswith("!"):  # an exception holds wherever the patterns before it do
+            found += [Exclusion(pattern, folder, pattern) for folder in dict.fromkeys(each.folder for each in found)]
+            continue
+        as_paths = list(_as_paths(pattern, places))
+        if not (as_paths and (is_url(pattern) or pattern.startswith(("~", "../")))):
+            for rule in _rules(pattern):
+                above = _folders_above(rule, [*local, *files])
+                found += [Exclusion(pattern, folder, rule) for folder in (*places, *above)]
+        found += as_paths
+    return list(Exclusions(found).all)
+
+
+def _rules(pattern: str) -> list[str]:
+    """The pattern as lines of a .gitignore. Brackets may be a class of letters or part of a name, so they are both."""
+    rule = expanded(pattern).replace(os.sep, "/").removeprefix("./")
+    rule = f"\\{rule}" if rule.startswith("#") else rule  # or it would be a comment
+    return list(dict.fromkeys([rule, re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", rule)]))
+
+
+def _folders_above(rule: str, named: Sequence[str]) -> set[str]:
+    """The folders from which the rule matches one of the named paths themselves.
+
+    A plain name is looked for up to the folder that they have in common. Wildcards would match too much up there.
+    """
+    if not named:
+        return set()
+    common, spec = os.path.commonpath(named), _compiled([rule])
+    highest = (
+        common
+        if _WILDCARD.search(rule)
+        else os.path.dirname(common if os.path.isdir(common) else os.path.dirname(common))
+    )
+    found = set()
+    for path in named:
+        ending = "/" * os.path.isdir(path)
+        for folder in parents(path):
+            if not is_within(folder, highest) or (_WILDCARD.search(rule) and folder != os.path.dirname(path)):
+                break
+            if spec.match_file(_comparable(os.path.relpath(path, folder)) + ending):
+                found.add(folder)
+                break
+    return found
+
+
+def _as_paths(pattern: str, places: Sequence[str]) -> Iterator[Exclusion]:
+    """The pattern as a path from the working folder or from above a listed one, if it leads into one of the places."""
+    text = expanded(pattern)
+    if is_url(text):
+        folder, _, name = text.rstrip("/").rpartition("/")
+        yield Exclusion(pattern, folder, f"/{name}")
+        return
+    if not os.path.dirname(text.rstrip("/" + os.sep)):
+        return
+    for start in dict.fromkeys([os.getcwd(), *(os.path.dirname(place) for place in places if not is_url(place))]):
+        path = os.path.normpath(os.path.join(start, text))
+        exists = os.path.lexists(path)
+        folder = next(filter(os.path.isdir, parents(path)), path)
+        below = os.path.relpath(path, folder).replace(os.sep, "/")
+        folder = os.path.realpath(folder)
+        full = os.path.join(folder, below)
+        is_meant = any(is_within(folder, place) or is_within(place, full) for place in places)
+        if is_meant or (exists and os.path.isabs(text)):
+            yield Exclusion(pattern, folder, "/" + (re.sub(r"[\\*?\[\]]", r"\\\g<0>", below) if exists else below))
+
+
+def _spellings(path: str) -> Iterator[str]:
+    """A path, each link that it passes through at its end, and where it really is."""
+    yield path
+    yield os.path.realpath(path)
+    for _ in range(_MOST_HOPS):
+        folder = os.path.realpath(os.path.dirname(path))
+        yield os.path.join(folder, os.path.basename(path))
+        if not os.path.islink(path):
+            return
+        path = os.path.normpath(os.path.join(folder, os.readlink(path)))
+        yield path
+
+
+def _compiled(rules: Sequence[str]) -> Any:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(unicodedata.normalize("NFC", rule).lower().replace("\n", " ") for rule in rules)
+    except (ValueError, re.error) as error:
+        raise InputError(f"Can't read --exclude ({reason(error)}). Write it as '*.png' or 'old/scans'.") from error
+
+
+def _comparable(relative: str) -> str:
+    """A path as rules are matched against it. pathspec's wildcards would stop at a line break in a name."""
+    return unicodedata.normalize("NFC", relative).lower().replace(os.sep, "/").replace("\n", " ")

@@ -1,0 +1,66 @@
+"""An index's model, as it is at one moment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from crosslens.base.identity import EncoderId, ModelId
+from crosslens.errors import ModelError
+from crosslens.model.head import Head
+from crosslens.model.model import Model
+from crosslens.model.tagger import Tagger, graph_id
+from crosslens.store.conditions import Among, Not, Where
+from crosslens.store.protocol import Store
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSnapshot:
+    """The encoder, head and tagger that an index had when this was made. Each is loaded when it is first needed.
+
+    It never changes. After an `apply` the store refuses what was made with it, and a new one is taken.
+    """
+
+    store: Store
+    id: ModelId
+    open_model: Callable[[EncoderId], Model]  # the user's own model, or a plain one, that has this encoder
+
+    @cached_property
+    def opened(self) -> Model:
+        """The model that supplies the encoder, and the tagger of an index that has none yet."""
+        return self.open_model(self.id.encoder)
+
+    @cached_property
+    def tagger(self) -> Tagger | None:
+        """The tagger that the index carries."""
+        return Tagger.unpack(self.store.part(self.id.tagger)) if self.id.tagger else None
+
+    @cached_property
+    def head(self) -> Head | None:
+        """The head that the index carries."""
+        head = self.id.head
+        return Head.unpacked(head, lambda: self.store.part(head.id)) if head else None
+
+    @cached_property
+    def model(self) -> Model:
+        """The model that embeds queries for this index: its encoder, and its head if it has one."""
+        if self._has_other_head():
+            raise ModelError(f"The index {self.store.name} doesn't have this model's head. Use 'crosslens apply'.")
+        return replace(self.opened, head=self.head)
+
+    @property
+    def untagged(self) -> Where:
+        """The conditions for the records that lack the tags of this tagger."""
+        return [Not(Among("tagger", [self.id.tagger]))] if self.id.tagger else []
+
+    def check_takes_writes(self) -> None:
+        """Refuse to write if the user chose a tagger or head that isn't the index's, since it wouldn't be used."""
+        chosen, own = self.opened.tagger_source, self.id.tagger
+        has_other_tagger = own and not chosen.is_default and graph_id(own) != graph_id(chosen.id())
+        if has_other_tagger or self._has_other_head():
+            raise ModelError(
+                f"The index {self.store.name} has another tagger. Change it with 'crosslens apply', "
+                "or leave out --model and --vocabulary to keep it."
+            )
+
+    def _has_other_head(self) -> bool:
+        return bool(self.opened.head and self.opened.head.id != self.id.head)

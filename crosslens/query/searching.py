@@ -1,0 +1,108 @@
+"""Runs a request against an index."""
+
+import logging
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from crosslens.base.arrays import Array, unit
+from crosslens.base.paths import expanded, is_url
+from crosslens.base.sequences import as_list
+from crosslens.errors import InputError
+from crosslens.media.exclusions import Exclusions, exclusions_for
+from crosslens.model.model import Model
+from crosslens.model.snapshot import ModelSnapshot
+from crosslens.query import fields
+from crosslens.query.counts import find_topic
+from crosslens.query.filters import FilterContext, conditions
+from crosslens.query.hits import SHOWN, Hit, Hits
+from crosslens.query.ranking import field_of, rank
+from crosslens.query.request import Request
+from crosslens.query.vector import good_match_rule, query_vector
+from crosslens.store.conditions import Where
+from crosslens.store.opening import on_server
+from crosslens.store.protocol import Counts, Query, Store
+
+
+class Search:
+    """One request to one index. `snapshot` is None while there is no index, and then only filters can be run."""
+
+    def __init__(self, store: Store, snapshot: ModelSnapshot | None, request: Request) -> None:
+        self._store, self._snapshot, self._request = store, snapshot, request
+        self._notes: list[str] = []
+        self.where: Where = conditions(request.options, FilterContext(self._find_topic, self._find_files))
+        self._notes += fields.check_ranges(store, self.where)
+
+    def nearest(self, model: Model) -> Hits:
+        """The images nearest to the query."""
+        parts = self._query_parts(model)
+        return self._with_notes(
+            rank(self._store, model.id, query_vector(*parts), self.where, self._request, good_match_rule(*parts))
+        )
+
+    def newest(self) -> Hits:
+        """The newest images that pass the filters."""
+        offset = self._request["offset"]
+        records = self._store.newest(self.where, offset + self._request.k, SHOWN)
+        return self._with_notes([Hit.of(record) for record in records[offset:]])
+
+    def tally(self) -> Counts:
+        """The counts among all images that pass the filters."""
+        counts = self._store.tally(self.where)
+        self._log_notes([] if counts.images else list(self._request["where"] or ()))
+        return counts
+
+    def knn_clause(self, model: Model) -> dict[str, Any]:
+        """The search as the `knn` of a request to the server."""
+        server, vector = on_server(self._store, "A knn clause"), query_vector(*self._query_parts(model))
+        self._log_notes([])
+        return server.knn(Query(model.encoder_id, vector, self._request.k, model.id.head), self.where)
+
+    def _query_parts(self, model: Model) -> tuple[Model, str | None, Array | None, list[str]]:
+        request = self._request
+        return model, request.text, example_features(self._store, model, request), as_list(request["exclude"])
+
+    def _with_notes(self, hits: list[Hit]) -> Hits:
+        """A field's name is looked up only if the hits don't show that it exists, so a usual search pays nothing."""
+        collapse = self._request["collapse"]
+        doubtful = [] if hits else list(self._request["where"] or ())
+        if collapse and all(field_of(hit, collapse) is None for hit in hits):
+            doubtful.append(collapse)
+        self._log_notes(doubtful)
+        return Hits(hits, self._notes)
+
+    def _log_notes(self, doubtful_fields: list[str]) -> None:
+        self._notes += fields.check_names(self._store, doubtful_fields)
+        for note in self._notes:
+            logging.getLogger("crosslens.notes").warning("%s", note)
+
+    def _find_topic(self, asked: str) -> str:
+        return find_topic(self._store, self._snapshot, asked)
+
+    def _find_files(self, patterns: Sequence[str]) -> list[str]:
+        """The patterns hold within the folders that are searched, or else anywhere."""
+        folders = [
+            each if is_url(each) else os.path.realpath(each) for each in map(expanded, as_list(self._request["folder"]))
+        ]
+        paths = {record.id: record.path for record in self._store.scan((), ["path"]) if record.path}
+        buckets = {"/".join(path.split("/")[:3]) for path in paths.values() if is_url(path)}
+        matcher = Exclusions(exclusions_for(patterns, folders or [os.path.abspath(os.sep), os.getcwd(), *buckets]))
+        ids = [id for id, path in paths.items() if matcher.matches(path)]
+        if not ids:
+            self._notes.append(
+                "--exclude takes files, and holds for this search only. To steer away from words, use --not."
+            )
+        return ids
+
+
+def example_features(store: Store, model: Model, request: Request) -> Array | None:
+    """The features of the request's example, as (1, dimensions). None if it has none."""
+    like = request["like"]
+    if not like:
+        return None if request["image"] is None else model.encoder.embed_images([request["image"]])
+    found = store.lookup([like], ["features"])
+    if not found:
+        raise InputError(f"The index has no image with the id {like!r:.80}. Take one from a search.")
+    return unit(np.array([found[like].features]))

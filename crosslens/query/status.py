@@ -1,0 +1,28 @@
+"""What an index holds, in figures."""
+
+from typing import Any
+
+from crosslens.model.runtimes import openvino_runner
+from crosslens.model.runtimes.devices import CPU, CUDA, Device, uses_gpu
+from crosslens.model.snapshot import ModelSnapshot
+from crosslens.model.tower import Precision
+
+
+def status(snapshot: ModelSnapshot, precision: Precision, device: Device) -> dict[str, Any]:
+    """The rows of `crosslens status`."""
+    store, tagger, on_gpu = snapshot.store, snapshot.tagger, uses_gpu(device)
+    exclusions = dict.fromkeys((each.pattern, each.folder) for each in store.settings().exclusions)
+    return {
+        "images": store.count(),
+        "model": snapshot.id.encoder.name,
+        "index": store.name,
+        "head": snapshot.head.name if snapshot.head else None,
+        "tagger": tagger.name if tagger else None,
+        "topics": len(tagger.topics.names) if tagger and tagger.topics else 0,
+        "device": "cuda" if on_gpu else "cpu",
+        "provider": CUDA if on_gpu else CPU,
+        "openvino": not on_gpu and precision == "int8" and openvino_runner.is_suited(),
+        "untagged": store.count(snapshot.untagged),
+        "waiting": store.count_waiting(),
+        "excluded": [{"pattern": pattern, "folder": folder} for pattern, folder in exclusions],
+    } | store.details()

@@ -1,0 +1,181 @@
+"""The embedded store's tables, and records as their rows."""
+
+import json
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+
+from crosslens.base.arrays import Array
+from crosslens.base.identity import ModelId
+from crosslens.store import paths
+from crosslens.store.embedded.sql import IN_LIST, LIST_COLUMNS
+from crosslens.store.protocol import FORMAT, Parts
+from crosslens.store.record import COLUMNS, TAGS, WAITING, Record, Revision, Said, field_values, keywords
+
+# A record's `slot` is its row in the search matrix. Filters read only `images`, `terms` and `keywords`, which are
+# narrow. A statement changes nothing where its table exists, so a migration can run them all.
+SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value)",
+    """CREATE TABLE IF NOT EXISTS images (
+        slot INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, revision INTEGER,
+        source TEXT, path TEXT, version TEXT, mount TEXT, said TEXT,
+        sha256 TEXT, pixel_hash TEXT, size INTEGER, width INTEGER, height INTEGER, taken TEXT,
+        tagger TEXT, tags TEXT, topics TEXT, earlier_hashes TEXT, copied_from TEXT)""",
+    *(
+        f"CREATE INDEX IF NOT EXISTS images_{column} ON images ({column})"
+        for column in ("path", "sha256", "pixel_hash", "taken", "tagger")
+    ),
+    "CREATE TABLE IF NOT EXISTS blobs (slot INTEGER PRIMARY KEY, features BLOB NOT NULL, thumbnail BLOB, vector BLOB)",
+    """CREATE TABLE IF NOT EXISTS terms (
+        field TEXT, value TEXT, slot INTEGER, number REAL, PRIMARY KEY (field, value, slot)) WITHOUT ROWID""",
+    "CREATE INDEX IF NOT EXISTS terms_slot ON terms (slot)",
+    "CREATE INDEX IF NOT EXISTS terms_number ON terms (field, number) WHERE number NOT NULL",
+    "CREATE VIRTUAL TABLE IF NOT EXISTS keywords USING fts5 (text, tokenize = 'ascii')",
+    "CREATE TABLE IF NOT EXISTS free (slot INTEGER PRIMARY KEY)",
+    """CREATE TABLE IF NOT EXISTS waiting (
+        id TEXT PRIMARY KEY, source TEXT, path TEXT, said TEXT, sha256 TEXT, pixel_hash TEXT, size INTEGER,
+        earlier_hashes TEXT, copied_from TEXT, gone_at REAL)""",
+    *(
+        f"CREATE INDEX IF NOT EXISTS waiting_{column} ON waiting ({column})"
+        for column in ("path", "sha256", "pixel_hash")
+    ),
+)
+_BLOBS = ("features", "thumbnail")
+_IN_IMAGES = tuple(column for column in COLUMNS if column not in _BLOBS)
+
+_ENCODE: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(LIST_COLUMNS, json.dumps),
+    "said": lambda said: json.dumps([said.fields, said.decimal_marks]),
+    **dict.fromkeys(("path", "mount"), lambda text: text and paths.stored(text)),
+}
+_DECODE: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(LIST_COLUMNS, lambda text: tuple(json.loads(text))),
+    "said": lambda text: Said(*json.loads(text)),
+    **dict.fromkeys(("path", "mount"), lambda text: text and paths.restored(text)),
+    "features": lambda blob: np.frombuffer(blob, "<f2"),
+}
+
+
+def exist(db: Connection) -> bool:
+    """Whether the database has any table. It has none while another process is still making the index."""
+    return bool(db.execute("SELECT 1 FROM sqlite_master").fetchone())
+
+
+def meta(db: Connection, key: str) -> Any:
+    """One of the index's own values, or None."""
+    return db.execute("SELECT (SELECT value FROM meta WHERE key = ?)", [key]).fetchone()[0]
+
+
+def set_meta(db: Connection, key: str, value: str | bytes | None) -> None:
+    db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
+
+
+def set_model(db: Connection, model: ModelId, parts: Parts) -> None:
+    """Record the model. Its tagger and head stay as they are unless `parts` has them."""
+    set_meta(db, "model", json.dumps({"format": FORMAT, **asdict(model)}))
+    for key, id in (("tagger", model.tagger), ("head", model.head.id if model.head else None)):
+        if id is None:
+            set_meta(db, key, None)
+        elif id in parts:
+            set_meta(db, key, parts[id])
+
+
+def select(
+    db: Connection, columns: Sequence[str], clause: str, parameters: Sequence[Any]
+) -> Iterator[tuple[int, Record]]:
+    """The slot and the record of each image that a clause picks."""
+    join = " JOIN blobs USING (slot)" if set(_BLOBS) & set(columns) else ""
+    query = f"SELECT {', '.join(['slot', 'id', 'revision', *columns])} FROM images{join}{clause}"
+    for slot, id, revision, *cells in db.execute(query, parameters):
+        yield slot, Record(id, revision=Revision(revision), **_decoded(columns, cells))
+
+
+def by_slot(db: Connection, slots: list[int], columns: Sequence[str]) -> dict[int, Record]:
+    return dict(select(db, columns, f" WHERE slot {IN_LIST}", [json.dumps(slots)]))
+
+
+def searched_vectors(db: Connection, model: ModelId, slots: list[int]) -> tuple[Array, Array]:
+    """The slots in ascending order, and their vectors in fp16."""
+    query = f"SELECT slot, {'vector' if model.head else 'features'} FROM blobs WHERE slot {IN_LIST} ORDER BY slot"
+    found, blobs = zip(*db.execute(query, [json.dumps(slots)]), strict=True)
+    return np.array(found), np.frombuffer(b"".join(blobs), "<f2").reshape(len(found), -1)
+
+
+def insert(db: Connection, slot: int, record: Record) -> None:
+    """Add a whole record in a free slot."""
+    blobs = [slot, _blob(record.features), record.thumbnail, _blob(record.vector)]
+    db.execute("INSERT INTO blobs VALUES (?, ?, ?, ?)", blobs)
+    insert_description(db, slot, record)
+
+
+def insert_description(db: Connection, slot: int, record: Record) -> None:
+    """Add all of a record but its blobs."""
+    statement = (
+        f"INSERT INTO images (slot, id, revision, {', '.join(_IN_IMAGES)}) VALUES (?, ?, ?{', ?' * len(_IN_IMAGES)})"
+    )
+    db.execute(statement, [slot, record.id, secrets.randbits(63), *_encoded(record, _IN_IMAGES)])
+    db.execute("INSERT INTO keywords (rowid, text) VALUES (?, ?)", [slot, keywords(record)])
+    _insert_terms(db, slot, record)
+
+
+def update_tags(db: Connection, records: Sequence[Record]) -> None:
+    """Replace the tags of records, unless their content has changed since they were read."""
+    update = "UPDATE images SET tagger = ?, tags = ?, topics = ? WHERE id = ? AND sha256 IS ?"
+    for record in records:
+        if db.execute(update, [*_encoded(record, TAGS), record.id, record.sha256]).rowcount:
+            (slot,) = db.execute("SELECT slot FROM images WHERE id = ?", [record.id]).fetchone()
+            db.execute("DELETE FROM terms WHERE slot = ? AND +field IN ('tags', 'topics')", [slot])
+            _insert_terms(db, slot, record)
+
+
+def update_vectors(db: Connection, records: dict[int, Record]) -> None:
+    """Replace the features and the head's vector in these slots."""
+    rows = [(_blob(record.features), _blob(record.vector), slot) for slot, record in records.items()]
+    db.executemany("UPDATE blobs SET features = ?, vector = ? WHERE slot = ?", rows)
+
+
+def delete(db: Connection, ids: Sequence[str]) -> int:
+    """Remove records and free their slots. Returns how many existed."""
+    slots = [slot for (slot,) in db.execute(f"SELECT slot FROM images WHERE id {IN_LIST}", [json.dumps(list(ids))])]
+    delete_descriptions(db, slots)
+    db.execute(f"DELETE FROM blobs WHERE slot {IN_LIST}", [json.dumps(slots)])
+    db.executemany("INSERT INTO free VALUES (?)", zip(slots))
+    return len(slots)
+
+
+def delete_descriptions(db: Connection, slots: list[int]) -> None:
+    """Remove all but the blobs from these slots."""
+    for table, column in (("images", "slot"), ("terms", "slot"), ("keywords", "rowid")):
+        db.executemany(f"DELETE FROM {table} WHERE {column} = ?", zip(slots))
+
+
+def select_waiting(db: Connection, clause: str, parameters: Sequence[Any]) -> Iterator[Record]:
+    for id, *cells in db.execute(f"SELECT id, {', '.join(WAITING)} FROM waiting{clause}", parameters):
+        yield Record(id, **_decoded(WAITING, cells))
+
+
+def insert_waiting(db: Connection, records: Sequence[Record]) -> None:
+    statement = f"INSERT OR REPLACE INTO waiting (id, {', '.join(WAITING)}) VALUES (?{', ?' * len(WAITING)})"
+    db.executemany(statement, ([record.id, *_encoded(record, WAITING)] for record in records))
+
+
+def _insert_terms(db: Connection, slot: int, record: Record) -> None:
+    listed = [(column, value, slot, None) for column in LIST_COLUMNS for value in getattr(record, column)]
+    fields = [(f"fields.{value.name}", value.text, slot, value.number) for value in field_values(record)]
+    db.executemany("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", [*listed, *fields])
+
+
+def _encoded(record: Record, columns: Sequence[str]) -> list[Any]:
+    return [_ENCODE[name](getattr(record, name)) if name in _ENCODE else getattr(record, name) for name in columns]
+
+
+def _decoded(columns: Sequence[str], cells: Sequence[Any]) -> dict[str, Any]:
+    return {name: _DECODE[name](cell) if name in _DECODE else cell for name, cell in zip(columns, cells, strict=True)}
+
+
+def _blob(vector: Array | None) -> bytes | None:
+    return None if vector is None else vector.astype("<f2").tobytes()

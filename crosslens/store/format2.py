@@ -1,0 +1,18 @@
+"""Records of index format 2, as format 3 has them."""
+
+import re
+from dataclasses import replace
+
+from crosslens.store.record import Record, pixel_hash
+
+_FILE_VERSION = re.compile(r"(\d+:-?\d+:-?\d+)@(\d+)")  # ends in the length of the mount point's path
+
+
+def upgraded(record: Record) -> Record:
+    """The record with its mount point in a column of its own, and with the hash of its pixels."""
+    packed = _FILE_VERSION.fullmatch(record.version or "")
+    if packed and record.source and record.path:
+        record = replace(record, version=packed[1], mount=record.path[: int(packed[2])])
+    if record.thumbnail:
+        record = replace(record, pixel_hash=pixel_hash(record.thumbnail, record.width, record.height))
+    return record
