@@ -132,9 +132,9 @@ def records(vectors, start=0):
 
 def filled(index, vectors):
     """Tagged, as indexing would leave it."""
-    index.store.create(*index.binding.first_model(index.binding.model(None)))
+    writer = index._destination.open_writer()
     for batch in batches(records(vectors), 2000):
-        index.binding.writer().upsert(batch)
+        writer.upsert(batch)
     index.store.refresh()
 
 

@@ -35,7 +35,7 @@ def recalls(url, model, vectors, queries):
 def overhead(url, captions):
     """The server's own time is what it reports as `took`, so its parsing and sending count against the client."""
     index, spent = Index(url), []
-    encoder, connection = index.binding.for_queries().encoder, index.store.connection
+    encoder, connection = index._model().encoder, index.store.connection
     embed, request = encoder.embed_text, connection.request
 
     def timed_embed(*arguments):

@@ -214,7 +214,7 @@ class Index:
         return deleting.delete(self.store, set().union(*self.find_ids(ids).values()))
 
     def find_ids(self, names: PathLike | Iterable[PathLike]) -> dict[PathLike, set[str]]:
-        """The ids that each id or path stands for, as `delete` takes it. Those of images whose files have gone count."""
+        """The ids that each id or path stands for, as `delete` takes it, also of images whose files have gone."""
         return deleting.find_ids(self.store, as_list(names))
 
     def copy_to(self, target: Index, *, prune: bool = False) -> Report:
@@ -349,7 +349,7 @@ class Index:
     # Tags, topics and the model
 
     def tag(self, images: Iterable[ImageLike], k: int | None = None, *, vector: bool = False) -> list[TaggedImage]:
-        """The confident tags that the index would give each image, or exactly `k`, and its topics. Nothing is stored."""
+        """The tags that the index would give each image, or exactly `k`, and its topics. Nothing is stored."""
         if isinstance(images, str | bytes | os.PathLike):
             raise InputError("Pass a list, even of one image.")
         tagged = []

@@ -13,16 +13,10 @@ import click
 
 import crosslens
 from crosslens.cli import main
-from crosslens.model.tagger import Tag, Tagging, Topic
-from crosslens.query.counts import TopicSummary
-from crosslens.query.description import Description
-from crosslens.query.explanation import Concept
-from crosslens.query.filters import Filters
-from crosslens.query.illustration import Illustration
-from crosslens.store.protocol import Counts
-from crosslens.store.server.options import ServerOptions
+from crosslens.query.parameters import parameters_of
+from crosslens.query.request import Example, QueryOptions
 from crosslens.web.app import create_app
-from crosslens.web.settings import Settings
+from crosslens.web.options import ServeOptions
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -33,7 +27,7 @@ Results go to stdout, and progress and notes to stderr. With `--json`, stdout ha
 | Exit status | |
 |---|---|
 | 0 | Done. `index` and `enrich` list the images that they skipped, and a search may have found nothing. |
-| 1 | Stopped, with a line that says why; or `tag` couldn't read a file |
+| 1 | Stopped, with a line that says why; or `tag` couldn't read a file, or `delete` didn't know a name |
 | 2 | The command line itself is wrong |
 
 ## Connection options
@@ -48,7 +42,7 @@ A path may be a string or a `Path`, and an image a path, bytes or a Pillow image
 _HTTP = """# HTTP reference
 
 [`crosslens serve`](serving.md) answers these. Its `/docs` lets you try them, also offline, and `/openapi.json` has the
-replies' schemas. A search answers `{"hits": [...]}`, and a hit is a
+replies' schemas. A search answers `{"hits": [...], "notes": [...]}`, and a hit is a
 [row of `search --json`](searching.md#queries).
 
 An image is sent as the body, as a form's file, or as `{"image": BASE64}`. An error is
@@ -56,6 +50,16 @@ An image is sent as the body, as a form's file, or as `{"image": BASE64}`. An er
 `Retry-After` if the server is busy or its store is down.
 """
 _CONNECTION = ("api_key", "user", "password", "ca_certs", "fingerprint", "cloud_id")
+_SEARCH_OPTIONS = """### `SearchOptions`
+
+`Example` is the first two of these, and `Filters` those from `folder` on. `QueryOptions` is both, with `exclude`.
+A value of `where` is a value, a list of alternatives, or `{"min": …, "max": …}`.
+"""
+_FUNCTIONS = ("load_model", "train", "report_tables", "evaluate", "export", "index_templates")
+_RESULTS = (
+    *("Hits", "Hit", "Report", "Skipped", "Counts", "Tagging", "TaggedImage", "Tag", "Topic", "TopicSummary"),
+    *("Concept", "Description", "Illustration", "Preview"),
+)
 _MODEL_METHODS = ("embed_images", "embed_texts", "tag")
 
 
@@ -108,17 +112,28 @@ def python() -> Iterator[str]:
         rows = ((f"`{ast.unparse(each)}`", lines[each.lineno - 1].partition("  # ")[2]) for each in nodes)
         return table("Field" if dataclasses.is_dataclass(kind) else "Keyword", rows)
 
+    def keywords() -> Iterator[tuple[str, str]]:
+        """With its type as the source spells it."""
+        parameters = parameters_of(crosslens.SearchOptions)
+        for kind in (Example, QueryOptions, crosslens.SearchOptions, crosslens.Filters):
+            for each in (node for node in parsed(kind).body if isinstance(node, ast.AnnAssign)):
+                spelled = ast.unparse(each.annotation.slice.elts[0]).strip("'")
+                yield f"`{each.target.id}: {spelled}`", parameters[each.target.id].help
+
     index = crosslens.Index
     yield _PYTHON
     yield from described("## `Index`", signature("Index", index.__init__), index)
-    for name, method in (each for kind in index.__mro__[:-1] for each in vars(kind).items()):
-        if not name.startswith("_"):
-            yield from described(f"### `{name}`", signature(name, method), method)
-    for kind in (Filters, ServerOptions):
-        yield f"### `{kind.__name__}`"
-        yield from members(kind)
-    for function in (crosslens.load_model, crosslens.train, crosslens.evaluate, crosslens.export):
-        yield from described(f"## `{function.__name__}`", signature(function.__name__, function), function)
+    for name, member in vars(index).items():
+        if isinstance(member, property):
+            yield f"### `{name}`\n\n{member.__doc__}"
+        elif not name.startswith("_"):
+            yield from described(f"### `{name}`", signature(name, member), member)
+    yield _SEARCH_OPTIONS
+    yield from table("Keyword", keywords())
+    yield "### `ServerOptions`"
+    yield from members(crosslens.ServerOptions)
+    for name in _FUNCTIONS:
+        yield from described(f"## `{name}`", signature(name, getattr(crosslens, name)), getattr(crosslens, name))
     yield "## `Model`"
     for name in _MODEL_METHODS:
         yield from described(
@@ -127,19 +142,9 @@ def python() -> Iterator[str]:
     yield from described("## `Item`", "Item(id, image, fields=None, *, version=None, path=None)", crosslens.Item)
     yield f"## `CrosslensError`\n\n{crosslens.CrosslensError.__doc__}"
     yield "## Results"
-    for kind in (
-        crosslens.Hit,
-        crosslens.Report,
-        Counts,
-        Tagging,
-        Tag,
-        Topic,
-        TopicSummary,
-        Concept,
-        Description,
-        Illustration,
-    ):
-        yield f"### `{kind.__name__}`"
+    for name in _RESULTS:
+        kind = getattr(crosslens, name)
+        yield f"### `{name}`\n\n{inspect.cleandoc(kind.__doc__)}"
         yield from members(kind)
 
 
@@ -152,7 +157,7 @@ def http() -> Iterator[str]:
 
     yield _HTTP
     seen: dict[tuple[str, str], str] = {}  # the first route to have each parameter
-    for path, methods in create_app(crosslens.Index(), Settings()).openapi()["paths"].items():
+    for path, methods in create_app(crosslens.Index(), ServeOptions()).openapi()["paths"].items():
         for method, route in methods.items():
             yield f"## `{(name := f'{method.upper()} {path}')}`"
             yield route["description"]

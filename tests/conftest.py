@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack
 from uuid import uuid4
@@ -16,7 +17,7 @@ from crosslens import Index, load_model
 from crosslens.cli import main
 from crosslens.exporter.encoders.hub import download
 from crosslens.exporter.loading import DEFAULT_MODEL
-from crosslens.ingest.objects import file_system
+from crosslens.ingest.sources.objects import file_system
 from crosslens.model.encoder import Encoder
 from scripts.local_cluster import s3_server
 from scripts.search_server import SERVERS, Server, java_home
@@ -25,24 +26,61 @@ from tests.pictures import KINDS, save
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
-_OLDER_TOO = ("store", "ingest")  # the tests that Elasticsearch 8 gets as well: all that shape a request
+_OLDER_TOO = ("store", "ingest", "formats")  # the tests that Elasticsearch 8 gets as well: all that shape a request
+
+
+# The tier of --quick: these files, less the tests that need a server or the real model.
+_QUICK = (
+    *("base/*", "media/test_tables.py", "media/test_exclusions.py", "formats/*", "query/test_fields.py"),
+    *(f"store/test_{name}.py" for name in ("contract", "embedded")),
+    *(f"ingest/test_{name}.py" for name in ("plan", "said", "histories", "excluding", "hosts", "copying", "deleting")),
+    *("web/test_access.py", "web/test_uploads.py", "model/test_families.py", "model/test_catalog.py"),
+    *("exporter/test_feature_cache.py", "exporter/test_datasets.py", "exporter/*/test_vocabulary.py"),
+    *(f"exporter/*/test_{name}.py" for name in ("heads", "recipes", "hub", "linear")),
+    "test_architecture.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests that need no torch, Java or download")
 
 
 def pytest_configure(config):
-    """The workers inherit this. They share one cache, so that the model is built once."""
+    """The workers inherit the environment. They share one cache, so that the model is built once."""
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if config.getoption("quick"):  # so that a test which comes to need either fails in this tier
+        sys.meta_path.insert(0, _WithoutTorch)
+        os.environ["HF_HUB_OFFLINE"] = "1"
     if not os.environ.get("CROSSLENS_TEST_CACHE"):
-        os.environ["CROSSLENS_TEST_CACHE"] = (cache := tempfile.TemporaryDirectory()).name
+        cache = tempfile.TemporaryDirectory()
+        os.environ["CROSSLENS_TEST_CACHE"] = cache.name
         config.add_cleanup(cache.cleanup)
 
 
+class _WithoutTorch:
+    @staticmethod
+    def find_spec(name, *_):
+        if name == "torch":
+            raise ModuleNotFoundError("the quick tests run without torch", name=name)
+
+
+def pytest_ignore_collect(collection_path, config):
+    is_slow = collection_path.name.startswith("test_") and not any(map(collection_path.match, _QUICK))
+    return (config.getoption("quick") and is_slow) or None
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """One worker starts the servers, and a module's other tests share its fixtures."""
-    items[:] = [item for item in items if "elasticsearch-8" not in item.name or item.path.parent.name in _OLDER_TOO]
+    kept = []
     for item in items:
         on_server = "elastic" in item.fixturenames or re.search("elasticsearch|opensearch|server", item.nodeid)
-        item.add_marker(pytest.mark.xdist_group("servers" if on_server else item.path.stem))
+        is_slow = on_server or "model" in item.fixturenames
+        is_wanted = "elasticsearch-8" not in item.name or item.path.parent.name in _OLDER_TOO
+        if is_wanted and not (is_slow and config.getoption("quick")):
+            item.add_marker(pytest.mark.xdist_group("servers" if on_server else item.path.stem))
+            kept.append(item)
+    items[:] = kept
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -54,7 +92,14 @@ def _own_folders(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("CROSSLENS_CACHE", cache)
         patch.setenv("CROSSLENS_INDEX", str(tmp_path_factory.mktemp("default") / "index"))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         yield
+
+
+@pytest.fixture(scope="session")
+def plain():
+    """An encoder without weights, whose vector is an image's mean colour. It reads no text, and so has no tags."""
+    return load_model(ROOT / "tests/formats/encoder-3")
 
 
 @pytest.fixture(scope="session")
@@ -195,6 +240,12 @@ def elastic(start_server):
 @pytest.fixture(params=["embedded", *SERVERS])
 def target(request, tmp_path, start_server):
     """A place for an index, in each store."""
+    return str(tmp_path / "index") if request.param == "embedded" else Remote(start_server(request.param)).url
+
+
+@pytest.fixture(params=["embedded", "elasticsearch-9"])
+def either(request, tmp_path, start_server):
+    """A place for an index, in each kind of store: for what doesn't depend on a server's dialect."""
     return str(tmp_path / "index") if request.param == "embedded" else Remote(start_server(request.param)).url
 
 

@@ -40,3 +40,17 @@ def save(path, *arguments, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(jpeg(*arguments, **options))
     return path
+
+
+def unique(number, rating=None):
+    """A small JPEG unlike any other. A rating changes its bytes, and not its pixels."""
+    exif, pixels = Image.Exif(), random.Random(number).randbytes(3 * 24 * 16)
+    if rating:
+        exif[ExifTags.Base.Rating] = rating
+    return encoded(Image.frombytes("RGB", (24, 16), pixels), "JPEG", exif=exif)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path

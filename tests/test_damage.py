@@ -49,6 +49,22 @@ def test_a_damaged_or_newer_index(run, shapes_index, shapes, tmp_path, damage, m
     assert contents(tmp_path) == before
 
 
+def test_a_damaged_tagger_is_repaired_as_its_message_says(either, run, tiny, shapes):
+    index = Index(either, tiny)
+    index.add(shapes)
+    index.store.replace_parts({tiny.tagger.id: tiny.tagger.pack()[:1000]})
+    assert "crosslens apply --built-in" in run("status", "--index", either, status=1).stderr
+    assert run("apply", "--built-in", "--index", either).stdout == "12 images now use the built-in vocabulary.\n"
+
+
+def test_a_damaged_tagger_in_the_cache_is_built_again(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSLENS_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "words.txt").write_text("kite\n")
+    for _ in range(2):
+        assert load_model(tiny.encoder.folder, vocabulary=tmp_path / "words.txt").tagger.words == ["kite"]
+        next(tmp_path.glob("cache/taggers/*/tagger.json")).write_text("{")
+
+
 @pytest.fixture(scope="module")
 def trained(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")

@@ -11,7 +11,7 @@ import pytest
 
 from tests.exporter.paired_features import paired
 from tests.installs import ROOT, Install
-from tests.model.test_real_files import dng
+from tests.media.test_real_files import dng
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,13 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
 
 from crosslens.errors import ModelError, reason
+
+T = TypeVar("T")
 
 PARTIAL = ".partial"  # ends the name of a folder that is still being built
 
@@ -46,6 +49,16 @@ def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
             f"Can't write to {folder.parent} ({reason(error)}). Set CROSSLENS_CACHE to a folder with 2 GB free."
         ) from error
     return folder
+
+
+def open_cached(folder: Path, build: Callable[[Path], None], read: Callable[[Path], T]) -> T:
+    """What `read` makes of a folder of the cache, which is built if it is missing, and again if it is damaged."""
+    build_once(folder, build)
+    try:
+        return read(folder)
+    except ModelError:
+        shutil.rmtree(folder, ignore_errors=True)
+        return read(build_once(folder, build))
 
 
 def build_whole(folder: Path, build: Callable[[Path], None]) -> None:

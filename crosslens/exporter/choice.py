@@ -14,7 +14,7 @@ from crosslens.model.tower import Precision
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """The arguments of `Index` that concern its model. With no `model`, that is the index's own, or else the default."""
+    """The arguments of `Index` that concern its model. With no `model`, it is the index's own or the default."""
 
     model: PathLike | Model | None
     precision: Precision

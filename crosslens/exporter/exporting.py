@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from crosslens.base.paths import PathLike
 from crosslens.errors import InputError
 from crosslens.exporter import output_folders
 from crosslens.exporter.datasets import read_dataset
 from crosslens.exporter.encoders import choosing
-from crosslens.exporter.loading import PathLike, load_model
+from crosslens.exporter.loading import load_model
 from crosslens.exporter.taggers.topic_tables import write_table
 from crosslens.model.tagger import Tagger
 

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from crosslens.base.cache import build_once, state_of
+from crosslens.base.cache import build_once, open_cached, state_of
 from crosslens.base.identity import EncoderId
+from crosslens.base.paths import PathLike
 from crosslens.errors import InputError, ModelError
 from crosslens.exporter.taggers.vocabulary import Vocabulary, built_in, read_vocabulary
 from crosslens.model import catalog, manifest
@@ -23,7 +24,6 @@ from crosslens.model.runtimes.devices import Device, chosen, uses_gpu
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
 
-PathLike = str | os.PathLike[str]
 OpenEncoder = Callable[[Path], Encoder]  # opens a folder, at a precision and on a device that are already chosen
 FindEncoder = Callable[[EncoderId], Encoder]
 
@@ -112,7 +112,7 @@ def _zero_shot_source(encoder: EncoderId, find_encoder: FindEncoder, own: Vocabu
 
     return TaggerSource(
         id=lambda: folder().name,
-        load=lambda: Tagger.read(build_once(folder(), build)),
+        load=lambda: open_cached(folder(), build, Tagger.read),
         is_ready=lambda: folder().exists(),
         is_default=own is None,
     )

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
+from crosslens.base.paths import PathLike
 from crosslens.base.phrases import first_few
 from crosslens.errors import InputError, needs_extra
 from crosslens.exporter import evaluation
 from crosslens.exporter.datasets import Dataset, read_dataset
 from crosslens.exporter.feature_cache import image_features, text_vectors
-from crosslens.exporter.loading import PathLike, load_model
+from crosslens.exporter.loading import load_model
 from crosslens.model.model import Model
 from crosslens.model.tower import Precision
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from crosslens.base.cache import build_whole, cache_folder
+from crosslens.base.paths import PathLike
 from crosslens.errors import InputError, reason
-from crosslens.exporter.loading import PathLike
 from crosslens.model import manifest, text_encoders
 
 # Patterns for all that the folder of a model or a text encoder may hold.

@@ -6,12 +6,13 @@ import numpy as np
 
 from crosslens.base.arrays import Array
 from crosslens.base.identity import EncoderId
+from crosslens.base.paths import PathLike
 from crosslens.exporter.datasets import Dataset
 from crosslens.exporter.encoders import choosing
 from crosslens.exporter.feature_cache import image_features, text_vectors
 from crosslens.exporter.heads.examples import Examples
 from crosslens.exporter.heads.selection import held_out_masks
-from crosslens.exporter.loading import DEFAULT_MODEL, PathLike
+from crosslens.exporter.loading import DEFAULT_MODEL
 from crosslens.exporter.taggers.vocabulary import built_in
 from crosslens.exporter.taggers.zero_shot import everyday_texts
 from crosslens.model.encoder import Encoder, TextEncoder

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from crosslens.base.paths import PathLike
 from crosslens.base.text_files import read_text
 from crosslens.errors import InputError, needs_extra
 from crosslens.exporter import output_folders
 from crosslens.exporter.datasets import read_dataset
 from crosslens.exporter.encoders import choosing
-from crosslens.exporter.loading import PathLike
 from crosslens.model.model import Model
 from crosslens.model.tower import Precision
 

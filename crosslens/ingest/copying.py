@@ -151,7 +151,7 @@ class Copy:
     def _copy_model(self, writer: Writer, own_images: int) -> None:
         """Give the target the source's tagger and head, unless it has other images that its own may be meant for."""
         differs = writer.snapshot.id != self._model.id
-        if own_images and writer.snapshot.id.tagger:
+        if own_images:
             kept = f"{counted(own_images, 'image')} that the source doesn't have" + ", and its own tagger" * differs
             self._report.skipped.append(Skipped(self._to.name, f"it keeps {kept}; --prune makes it an exact copy"))
         elif differs and self._model.tagger:

@@ -35,7 +35,7 @@ def withdraw_excluded(store: Store, exclusions: Sequence[Exclusion]) -> int:
 
 
 def inherited_by(store: Store, folders: Sequence[str], remembered: Sequence[Exclusion]) -> list[Exclusion]:
-    """The exclusions of folders that no longer exist, for folders that are new to the index and may be their new place."""
+    """The exclusions of folders that no longer exist, for those of these that are new and may be their new place."""
     orphans = [each for each in remembered if not is_url(each.folder) and not os.path.exists(each.folder)]
     if not orphans:
         return []
@@ -53,7 +53,7 @@ def inherited_by(store: Store, folders: Sequence[str], remembered: Sequence[Excl
 def take_back(store: Store, patterns: Sequence[str]) -> list[str]:
     """Forget the exclusions that were typed as these patterns. Returns the folders in which they held."""
     remembered, forgotten = store.settings().exclusions, list[Exclusion]()
-    for pattern in patterns:
+    for pattern in map(os.fspath, patterns):
         typed = {each.pattern for each in remembered if _is_named_by(each, pattern)}
         if not typed:
             raise InputError(_why_unknown(pattern, remembered))

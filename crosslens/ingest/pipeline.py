@@ -76,7 +76,7 @@ class Pipeline:
                 self._commit([(entry, whole[entry.item.id]) for entry in amended if entry.item.id in whole])
 
     def _commit(self, arrived: Sequence[Arrival]) -> None:
-        """Plan and write a batch. What another writer has changed meanwhile is planned again, so both have their say."""
+        """Plan and write a batch. What another writer has changed meanwhile is planned again, so both count."""
         for tries_left in reversed(range(_TRIES)):
             if not arrived:
                 return

@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from crosslens.base.arrays import Array
 from crosslens.base.identity import ModelId
 from crosslens.base.phrases import first_few
 from crosslens.errors import InputError
-from crosslens.exporter.feature_cache import embed_files
+from crosslens.exporter.feature_cache import cached_features, embed_files
 from crosslens.ingest.writer import packed_model, tagged
 from crosslens.model.model import Model
 from crosslens.store.protocol import Store
@@ -21,18 +22,24 @@ def reembed(store: Store, old: ModelId, model: Model) -> None:
     """
 
     def with_features(records: Sequence[Record]) -> list[Record]:
-        _refuse([record for record in records if not os.path.isfile(record.path or "")])
-        found, _ = embed_files([record.path or "" for record in records], model.encoder)
-        _refuse(
-            [record for record in records if record.path not in found or found[record.path].sha256 != record.sha256]
-        )
-        return [replace(record, features=found[record.path or ""].features) for record in records]
+        found = cached_features([record.sha256 or "" for record in records], model.encoder)
+        missing = [record for record in records if record.sha256 not in found]
+        found |= _embed(missing, model) if missing else {}  # images that were added meanwhile
+        return [replace(record, features=found[record.sha256 or ""]) for record in records]
 
     store.check_encoder_can_change()
-    with_features(list(store.scan((), ("path", "sha256"))))
+    _embed(list(store.scan((), ("path", "sha256"))), model)
     tagger = model.tagger if model.reads_text else None
     new, parts = packed_model(model.encoder.id, tagger, model.head)
     store.switch(old, new, parts, lambda records: tagged(with_features(records), tagger, model.head))
+
+
+def _embed(records: Sequence[Record], model: Model) -> dict[str, Array]:
+    """The new features by hash. Each record's file has to be here, with the bytes that were indexed."""
+    _refuse([record for record in records if not os.path.isfile(record.path or "")])
+    found, _ = embed_files([record.path or "" for record in records], model.encoder)
+    _refuse([record for record in records if record.path not in found or found[record.path].sha256 != record.sha256])
+    return {file.sha256: file.features for file in found.values()}
 
 
 def _refuse(lost: list[Record]) -> None:

@@ -68,7 +68,7 @@ class Watcher:
         self._unlisted: set[str] = set()  # the roots that are due for a listing
 
     def run(self, stop: threading.Event) -> Iterator[Report]:
-        """A report for each piece of work, until `stop`. It outlasts a full disk, and an outage of a drive or a server."""
+        """A report for each piece of work, until `stop`. It outlasts a full disk, a lost drive and an outage."""
         while not stop.is_set():
             try:
                 yield from self._listen(stop)

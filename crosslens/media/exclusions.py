@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from crosslens.base.paths import as_prefix, expanded, is_url, is_within, parents
+from crosslens.base.paths import PathLike, as_prefix, expanded, is_url, is_within, parents
 from crosslens.errors import InputError, reason
 from crosslens.store.settings import Exclusion
 
@@ -50,7 +50,7 @@ class Exclusions:
         return next((each.pattern for each in self.all if Exclusions([each]).covers(path)), None)
 
 
-def exclusions_for(patterns: Sequence[str], folders: Sequence[str], files: Sequence[str] = ()) -> list[Exclusion]:
+def exclusions_for(patterns: Sequence[PathLike], folders: Sequence[str], files: Sequence[str] = ()) -> list[Exclusion]:
     """What the patterns mean in a run over these folders (or prefixes) and files, whose paths are absolute.
 
     A pattern holds within each folder, and in the folder that the files have in common. It also takes out a named
@@ -59,7 +59,7 @@ def exclusions_for(patterns: Sequence[str], folders: Sequence[str], files: Seque
     local = [folder for folder in folders if not is_url(folder)]
     places = [*folders, *([os.path.commonpath(list(map(os.path.dirname, files)))] if files else [])]
     found: list[Exclusion] = []
-    for pattern in filter(str.strip, patterns):
+    for pattern in filter(str.strip, map(os.fspath, patterns)):
         if pattern.startswith("!"):  # an exception holds wherever the patterns before it do
             found += [Exclusion(pattern, folder, pattern) for folder in dict.fromkeys(each.folder for each in found)]
             continue

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from crosslens.base.arrays import Array
-from crosslens.base.cache import build_once, cache_folder
+from crosslens.base.cache import cache_folder, open_cached
 from crosslens.base.identity import EncoderId, HeadId
 from crosslens.errors import ModelError, reason
 from crosslens.model.runtimes.devices import open_session, run
@@ -68,7 +68,7 @@ class Head:
                 raise ModelError("The head in the index is damaged. Apply its model again.")
             zipfile.ZipFile(io.BytesIO(packed)).extractall(folder)
 
-        return cls(build_once(cache_folder() / "heads" / id.id, build), id)
+        return open_cached(cache_folder() / "heads" / id.id, build, lambda folder: cls(folder, id))
 
     def _run(self, side: Side, output: str, features: Array) -> Array:
         if side not in self._sessions:

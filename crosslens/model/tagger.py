@@ -155,15 +155,19 @@ class Tagger:
     @classmethod
     def read(cls, folder: Path) -> "Tagger":
         """The tagger that `write` put in a folder."""
-        return cls._parse(lambda name: (folder / name).read_bytes(), str(folder))
+        return cls._parse(lambda name: (folder / name).read_bytes(), str(folder), "Copy or train it again.")
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Tagger":
         """The tagger in an archive from `pack`."""
-        return cls._parse(lambda name: zipfile.ZipFile(io.BytesIO(packed)).read(name), "the index")
+        return cls._parse(
+            lambda name: zipfile.ZipFile(io.BytesIO(packed)).read(name),
+            "the index",
+            "Replace it with: crosslens apply MODEL, or crosslens apply --built-in",
+        )
 
     @classmethod
-    def _parse(cls, read: Callable[[str], bytes], place: str) -> "Tagger":
+    def _parse(cls, read: Callable[[str], bytes], place: str, advice: str) -> "Tagger":
         try:
             described = json.loads(read(FILE))
             topics = described.get("topics")
@@ -172,7 +176,7 @@ class Tagger:
                 described["topics"] = Topics(**topics, **tables)
             return cls(**described, graph=read("tagger.onnx"))
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise ModelError(f"The tagger in {place} is damaged ({reason(error)}). Train or apply it again.") from error
+            raise ModelError(f"The tagger in {place} is damaged ({reason(error)}). {advice}") from error
 
 
 def graph_id(tagger_id: str) -> str:

@@ -15,7 +15,7 @@ _MOST_INSPECTED = 1000  # images whose field isn't a number
 
 
 def check_ranges(store: Store, where: Where) -> list[str]:
-    """Refuse a range over a value that may be meant as a number, such as `12 kg`, or `1,234` which may be either of two.
+    """Refuse a range over a value with digits that isn't surely one number, such as `12 kg` or `1,234`.
 
     Returns a note for each range that leaves out images with other values, such as `n/a`.
     """

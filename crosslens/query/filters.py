@@ -1,4 +1,4 @@
-"""The filters of a search. Each is defined here once: its keyword, its option, and the conditions that it stands for."""
+"""The filters of a search. Each is defined here once: its keyword, its option, and the conditions it stands for."""
 
 import calendar
 import json

@@ -80,6 +80,6 @@ class Request:
             raise InputError("A score is a cosine. Give --min-score between -1 and 1; good text matches exceed 0.1.")
         for text in filter(_FILE_PATTERN.fullmatch, as_list(self["exclude"])):
             raise InputError(
-                f"{text!r:.80} looks like files to leave out, but here `exclude` (--not) takes words to steer away from. "
+                f"{text!r:.80} looks like files to leave out, but `exclude` (--not) takes words to steer away from. "
                 "For files, use `skip` in Python, or --exclude on the command."
             )

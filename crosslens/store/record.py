@@ -44,7 +44,7 @@ class Revision:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One picture, whose id stays the same when its file is moved or edited. A store fills only the columns asked for."""
+    """One picture, which keeps its id when its file is moved or edited. A store fills only the columns asked for."""
 
     id: str
 

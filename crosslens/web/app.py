@@ -76,7 +76,7 @@ async def filter_names() -> Response:
 @router.get("/health")
 @needs(Rights.NONE)
 async def health(service: Served) -> dict[str, str]:
-    """200 while the index can be read, and its folders are being followed. It needs no token, and tells nothing else."""
+    """200 while the index can be read, and its folders are followed. It needs no token, and tells nothing else."""
     try:
         await service.lookups.run(service.index.exists)
     except CrosslensError as error:

@@ -29,7 +29,7 @@ class Service:
         self.watching_fault = fault
 
     def warm_up(self) -> None:
-        """Load the model, so that a wrong one fails before the first request. The tags may take a minute, and follow."""
+        """Load the model, so that a wrong one fails before the first request. The tags, which are slow, follow."""
         self.index.warm_up("search")
         self.writes.pool.submit(self._finish_tags)
 

@@ -37,6 +37,8 @@ def test_a_folder_is_indexed_and_only_it_is_searched(run, shapes, model, tmp_pat
         run("search", "--image", shapes / "red/IMG_2041.jpg", shapes / "blue", "-0", "-k", 1, *index).stdout
         == f"{shapes}/blue/IMG_2047.jpg\0"
     )
+    like = ("search", "--like", result.rows[0]["id"])
+    assert run(*like, shapes / "red", *index).stdout == run(*like, "--folder", shapes / "red", *index).stdout
     assert run("status", "--json", *index).rows[0].items() >= {"images": 6, "model": model.encoder.id.name}.items()
     assert run("index", shapes / "red", "--json", *index).rows == [
         {"added": 0, "updated": 0, "moved": 0, "unchanged": 3, "removed": 0, "skipped": []}
@@ -88,6 +90,9 @@ def test_where_and_counts(run, tiny, tmp_path):
         (["index", "/no/such/folder"], "no file or folder"),
         (["search", "  "], "query is empty"),
         (["search"], "query is empty"),
+        (["search", "{empty}"], "query is empty"),
+        (["search", "--like", "none", "{empty}"], "no image with the id"),
+        (["search", "--image", "a.jpg", "./no-folder"], "Can't read the image"),
         (["search", "dog " * 70], "70 tokens and the model reads 63"),
         (["search", "--image", "/no/such.jpg"], "Can't read the image"),
         (["search", "a dog", "--where", "price<3"], "price<=20"),

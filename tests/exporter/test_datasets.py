@@ -3,11 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from crosslens import CrosslensError, evaluate
+from crosslens import evaluate
 from crosslens.exporter.datasets import read_dataset
 from crosslens.exporter.metrics import annotation, ranks, retrieval
 from crosslens.exporter.taggers.lemmas import lemmatize
-from crosslens.exporter.taggers.vocabulary import built_in, read_vocabulary
 from tests.pictures import save
 
 CAPTIONS = [["a dog", "a wet dog"], ["a cat"]]
@@ -79,33 +78,3 @@ def test_f1_is_that_of_the_means():
 def test_lemmas_are_content_words():
     captions = ["Two dogs are quickly running on the ground.", "People run past the buildings; a building's leaves."]
     assert lemmatize([captions], ["leaf"]) == [{"dog": 1, "run": 2, "ground": 1, "person": 1, "building": 2}]
-
-
-def test_the_built_in_vocabulary_is_whole():
-    vocabulary = built_in()
-    assert len(set(vocabulary.words)) == len(vocabulary.words) >= 1500
-    assert all(word == word.strip().lower() != "" for word in vocabulary.words)
-    assert all(0 < prior < 0.5 for prior in vocabulary.priors)
-
-
-@pytest.mark.parametrize(
-    ("text", "priors"),
-    [
-        ("Hund\nrotes  Auto\n犬\n", None),
-        ("\ufeff# mine\r\nHund, rotes Auto;犬\r\n\r\nhund\r\n", None),
-        ('My tags\n\nTag\n"Hund"\n"rotes Auto"\n犬', None),
-        ("tag,prior\nHund,0.1\nrotes Auto,.05\n犬,1e-3\n", [0.1, 0.05, 0.001]),
-        ("Hund;0,1;\nrotes Auto\t5 %\n犬;0,001\n", [0.1, 0.05, 0.001]),
-    ],
-)
-def test_a_users_vocabulary_reads_the_same_however_it_was_saved(tmp_path, text, priors):
-    (file := tmp_path / "words.txt").write_text(text)
-    vocabulary = read_vocabulary(file)
-    assert (vocabulary.words, vocabulary.priors) == (["hund", "rotes auto", "犬"], priors)
-
-
-@pytest.mark.parametrize(("text", "message"), [("\n", "0 tags"), ("a,0.1\nb\n", "not for 'b'"), ("a,7\n", "line 1")])
-def test_an_unusable_vocabulary_names_the_cause(tmp_path, text, message):
-    (file := tmp_path / "words.txt").write_text(text)
-    with pytest.raises(CrosslensError, match=message):
-        read_vocabulary(file)

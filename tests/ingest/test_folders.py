@@ -41,7 +41,7 @@ def test_only_what_changed_is_read_and_only_new_content_embedded(target, tiny, p
     assert index.add(photos, prune=True) == Report(added=1, updated=1, moved=1, unchanged=2)
     assert len(embedded) == 4
     (photos / "moved.jpg").unlink()
-    assert index.add(photos).removed == (not index.store.is_server)
+    assert index.add(photos).removed == (not index.store.keeps_gone_files)
     index.add(photos, prune=True)
     assert paths(index, photos) == ["B.JPEG", "a.jpg", "trip/copy.jpg", "twin.jpg"]
 
@@ -158,7 +158,7 @@ def test_an_item_that_no_store_could_keep_is_refused(id, fields):
 
 def test_fields_from_tables_merge_stay_and_follow_a_move(index, photos, tmp_path, embedded):
     def fields():
-        return {os.path.basename(each.path): each.fields for each in index.store.scan((), ["path", "fields"])}
+        return {os.path.basename(each.path): each.fields for each in index.store.scan((), ["path", "said"])}
 
     (table := tmp_path / "captions.csv").write_text(
         "image,caption\na.jpg,one\na.jpg,two\ntrip\\c.jpg,three\nx.jpg,four\n"
@@ -173,8 +173,8 @@ def test_fields_from_tables_merge_stay_and_follow_a_move(index, photos, tmp_path
     save(photos / "a.jpg", seed=5)
     index.add(photos)
     assert fields() == {
-        "a.jpg": {"caption": ["one", "two"], "price": "1234.5", "zip": "01234"},
-        "B.JPEG": {"price": "7"},
+        "a.jpg": {"caption": ["one", "two"], "price": "1.234,5", "zip": "01234"},
+        "B.JPEG": {"price": "7,0"},
         "d.jpg": {"caption": "three"},
     }
 

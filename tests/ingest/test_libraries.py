@@ -6,13 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from fastapi.testclient import TestClient
 
 from crosslens import Index
-from crosslens.ingest import moves
 from crosslens.ingest.items import Report
-from crosslens.web.app import create_app
-from crosslens.web.settings import Settings
+from crosslens.ingest.sources import folders
+from tests.clients import client
 from tests.pictures import draw, encoded, jpeg, save
 
 NAMES = [
@@ -27,7 +25,7 @@ NAMES = [
 
 
 def held(index):
-    return {record.path: record for record in index.store.scan((), ("path", "sha256", "fields", "tags"))}
+    return {record.path: record for record in index.store.scan((), ("path", "sha256", "said", "tags"))}
 
 
 def test_any_name_is_indexed_printed_and_opened(target, tiny, run, tmp_path):
@@ -40,7 +38,7 @@ def test_any_name_is_indexed_printed_and_opened(target, tiny, run, tmp_path):
     assert sorted(row["path"] for row in run(*search, "--json").rows) == sorted(paths)
     assert len(run(*search, "--table").stdout.splitlines()) == 8
     assert run(*search, "--folder", os.path.dirname(paths[-1])).stdout_bytes == os.fsencode(paths[-1]) + b"\n"
-    api = TestClient(create_app(index, Settings()), base_url="http://localhost")
+    api = client(index)
     hits = api.get("/api/search?q=anything").json()["hits"]
     assert sorted(hit["path"] for hit in hits) == sorted(paths)
     assert all("etag" in api.get(f"/api/thumbnails/{hit['id']}?size=300").headers for hit in hits)
@@ -65,6 +63,7 @@ def test_litter_is_left_out_quietly_and_patterns_exclude(tiny, run, tmp_path):
     assert (
         run(*command, "--exclude", "old/", "--exclude", "*.png", "--exclude", photos / "x/e.JPG").output == "1 added.\n"
     )
+    run("include", "old/", "*.png", photos / "x/e.JPG", "--index", tmp_path / "index")
     assert run(*command).output == "4 added, 1 unchanged.\n"
     assert run(*command, "--exclude", "x").output == "3 unchanged, 2 removed.\n"
 
@@ -89,8 +88,8 @@ def test_a_moved_library_keeps_its_captions_and_tags_without_embedding(target, t
     before = {path.replace("/old/", "/new/"): (each.fields, each.tags) for path, each in held(index).items()}
     embedded.clear()
     report = index.add((tmp_path / "old").rename(tmp_path / "new"), prune=prune)
-    assert (report, embedded) == (Report(moved=3) if prune else Report(added=3), [])
-    assert {path: (each.fields, each.tags) for path, each in held(index).items() if prune or path in before} == before
+    assert (report, embedded) == (Report(moved=3), [])
+    assert {path: (each.fields, each.tags) for path, each in held(index).items()} == before
 
 
 def test_an_offline_drive_within_the_library_loses_nothing(tiny, tmp_path, monkeypatch):
@@ -98,7 +97,7 @@ def test_an_offline_drive_within_the_library_loses_nothing(tiny, tmp_path, monke
     for seed in range(6):
         save(photos / "nas/2020" / f"{seed}.jpg", "blue", seed=seed)
     usb = save(photos / "usb/only.jpg", "green").parent
-    monkeypatch.setattr(moves, "_is_mount", lambda folder: folder == "/" or (folder == str(usb) and usb.exists()))
+    monkeypatch.setattr(folders, "_is_mount", lambda folder: folder == "/" or (folder == str(usb) and usb.exists()))
     (index := Index(tmp_path / "index", tiny)).add(photos)
     (photos / "nas/2020").rename(tmp_path / "nas away"), usb.rename(tmp_path / "usb away")
     shutil.copytree(tmp_path / "usb away", tmp_path / "backup")

@@ -1,3 +1,4 @@
+import errno
 import os
 import queue
 import shutil
@@ -9,7 +10,7 @@ import pytest
 from crosslens import Index
 from crosslens.ingest import watching
 from crosslens.ingest.items import Report
-from tests.pictures import draw, encoded, jpeg, save
+from tests.pictures import draw, encoded, jpeg, save, unique, write
 
 
 @pytest.fixture
@@ -85,3 +86,40 @@ def test_a_damaged_file_is_reported_in_the_end_and_a_lost_folder_loses_nothing(t
         change(0.7)
     away.rename(folder)
     assert (change(), held(index)) == (Report(added=1), ["bad.jpg", "first.jpg"])
+
+
+@pytest.mark.parametrize("prune", [None, True])
+def test_an_editors_save_and_a_file_put_back_keep_their_fields(library, watch, prune):
+    library.move("1.jpg", "first.jpg")
+    change = watch(library.index, library.folder, prune=prune)
+    assert change() == Report(moved=1)
+    leaves = prune or not library.index.store.keeps_gone_files
+    for content in (unique(9), unique(9)):
+        library.move("2.jpg", "2.jpg~")
+        write(library.folder / "sign.jpg", unique(os.urandom(8)))
+        seen = change()
+        while leaves and not seen.removed:
+            seen = change()
+        write(library.folder / "2.jpg", content)
+        write(library.folder / "sign.jpg", unique(os.urandom(8)))
+        change()
+        while "2.jpg" not in library.shown():
+            change()
+        assert library.shown()["2.jpg"] == "two"
+
+
+def test_it_goes_on_after_the_disk_was_full(plain, watch, tmp_path, monkeypatch):
+    monkeypatch.setattr(watching, "_RETRY", 0.1)
+    folder, faults = save(tmp_path / "photos/first.jpg").parent, queue.Queue()
+    change = watch(Index(tmp_path / "index", plain), folder, on_fault=faults.put)
+    assert (change(), faults.get(timeout=60)) == (Report(added=1), None)
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        save(folder / "second.jpg", "blue")
+        assert "No space left" in next(filter(None, iter(lambda: faults.get(timeout=60), "never")))
+    assert change() == Report(added=1)
+    assert list(faults.queue)[-1] is None

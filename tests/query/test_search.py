@@ -96,7 +96,10 @@ def test_any_text_stays_text(shapes_index, text):
     ],
 )
 def test_a_date_covers_its_whole_period(given, first, last):
-    assert conditions({"since": given, "until": given}) == [Between("taken", first, last)]
+    assert conditions({"since": given, "until": given}, None) == [
+        Between("taken", low=first),
+        Between("taken", high=last),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -108,9 +111,12 @@ def test_a_date_covers_its_whole_period(given, first, last):
         {"k": 0},
         {"k": 10, "offset": 995},
         {"min_score": 50},
-        {"where": {"price": {"min": "1,5"}}},
+        {"where": {"price": {"min": "1,234"}}},
         {"filter": {"match_all": {}}},
         {"exclude": " "},
+        {"exclude": "private/"},
+        {"exclude": "*.png"},
+        {"folder": "\0"},
     ],
 )
 def test_a_search_that_makes_no_sense_is_refused(shapes_index, arguments):

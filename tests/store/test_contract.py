@@ -1,6 +1,7 @@
 """What every store does."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,19 +10,20 @@ import pytest
 from crosslens.base.arrays import unit
 from crosslens.base.identity import EncoderId, ModelId
 from crosslens.errors import ModelChangedError
-from crosslens.store.conditions import Among, AnyOf, Between, Not, Phrase, Prefix
+from crosslens.store.conditions import Among, AnyOf, Between, Has, Not, NotANumber, Phrase, Prefix, SameNumber
 from crosslens.store.opening import open_store
-from crosslens.store.protocol import Query
-from crosslens.store.record import COLUMNS, TAGS, Record
+from crosslens.store.protocol import OVERTAKEN, Query
+from crosslens.store.record import COLUMNS, TAGS, Record, Said
+from crosslens.store.settings import Exclusion
 
 ENCODER = EncoderId("test", None, "ab" * 32, 24)
 MODEL, NEXT = ModelId(ENCODER, "first"), ModelId(ENCODER, "second")
 VECTORS = unit(np.random.default_rng(0).normal(size=(1300, 24))).astype(np.float16)
 
 
-def record(number, **changes):
+def record(number, fields=None, **changes):
     values = {"sha256": f"hash{number}", "path": f"/photos/{number % 4}/IMG_{number}.jpg", "tagger": "first"}
-    return Record(str(number), features=VECTORS[number], **values | changes)
+    return Record(str(number), features=VECTORS[number], said=Said(fields or {}), **values | changes)
 
 
 def retag(records):
@@ -69,8 +71,9 @@ def test_an_index_keeps_its_first_model(store, target):
 def test_a_record_comes_back_whole(store):
     fields = {"Sku": "A-1", "no.": 3, "no": [1.5, "x"], "": True, "a*": None, "deep": {"er": ["é"]}, "big": 10**30}
     written = Record(
-        "a/b ?#'\"%é", "host", "/é/a'b.jpg", "v1", "hash", 2**33, 4, 3, "1999-12-31T23:59:59", b"\xff\xd8\0",
-        VECTORS[0], fields, "first", ("dog", "snow"), ("dog snow run",),
+        "a/b ?#'\"%é", "host", "/é/a'b.jpg", "v1", "/é", Said(fields, {"no": ","}), "hash", "pixels", 2**33, 4, 3,
+        "1999-12-31T23:59:59", b"\xff\xd8\0", VECTORS[0], "first", ("dog", "snow"), ("dog snow run",), None,
+        ("earlier",), "another index",
     )  # fmt: skip
     assert store.upsert([written], MODEL) == {}
     read = store.lookup([written.id, "missing"], COLUMNS)  # without a refresh
@@ -100,7 +103,13 @@ def test_conditions(store):
     put(
         store,
         [
-            record(1, taken="2020-12-31T23:59:59", tags=("dog", "snow"), fields={"Price": 9.5, "size": ["S", "M"]}),
+            record(
+                1,
+                taken="2020-12-31T23:59:59",
+                tags=("dog", "snow"),
+                fields={"Price": 9.5, "size": ["S", "M"], "zip": "01234"},
+                earlier_hashes=("old",),
+            ),
             record(2, taken="2021-01-01T00:00:00", tags=("dog",), fields={"price": "10", "caption": "Café au lait"}),
             record(
                 3, path="/photos/1_0%/IMG_3.jpg", tagger=None, fields={"price": "n/a", "a.b": True, "c": "東京タワー"}
@@ -123,6 +132,11 @@ def test_conditions(store):
         (Among("fields.unknown", ["x"]), ""),
         (Between("fields.price", 9, 10), "12"),
         (Between("fields.price", 9.6), "2"),
+        (SameNumber("fields.price", 10), "2"),
+        (SameNumber("fields.zip", 1234), ""),
+        (NotANumber("fields.price"), "3"),
+        (Has("fields.caption"), "2"),
+        (Among("earlier_hashes", ["old"]), "1"),
         (Phrase("img 2"), "2"),
         (Phrase("cafe au"), "2"),
         (Phrase("au cafe"), ""),
@@ -133,6 +147,46 @@ def test_conditions(store):
     ]
     assert [(each, "".join(ids(store, each))) for each, _ in expected] == expected
     assert ids(store, Among("tags", ["dog"]), Among("tags", ["snow"])) == ["1"]
+    assert store.field_names() == ["a.b", "c", "caption", "price", "size", "zip"]
+    put(store, [record(3)])
+    assert store.field_names() == ["caption", "price", "size", "zip"]
+
+
+def test_a_write_that_another_has_overtaken_is_refused(store):
+    put(store, [record(1), record(2), record(3)])
+    read = store.lookup(["1", "2", "3"], COLUMNS)
+    put(store, [record(1, fields={"caption": "theirs"})])
+    store.delete(["2"])
+    ours = [replace(each, version="ours") for each in read.values()]
+    assert store.upsert(ours, MODEL) == {"1": OVERTAKEN, "2": OVERTAKEN}
+    stored = store.lookup(["1", "2", "3"], COLUMNS)
+    assert {id: (each.version, each.fields) for id, each in stored.items()} == {
+        "1": (None, {"caption": "theirs"}),
+        "3": ("ours", {}),
+    }
+
+
+def test_pictures_that_wait_are_kept_apart_and_outlast_a_switch(store):
+    gone = [record(number, fields={"caption": "kept"}, thumbnail=b"jpeg", gone_at=5.0) for number in (1, 2)]
+    put(store, [record(3)])
+    store.put_waiting(gone)
+    identity = store.identity()
+    store.switch(MODEL, NEXT, {"second": b"second"}, retag)
+    (found,) = store.waiting([Prefix("path", "/photos/1/"), Among("id", ["1", "2"]), Among("sha256", ["hash1"])])
+    assert (found, found.gone_at, found.features) == (replace(gone[0], thumbnail=None, tagger=None), 5.0, None)
+    assert (ids(store), store.count_waiting(), store.identity()) == (["3"], 2, identity)
+    store.delete_waiting(["1", "3", "unknown"])
+    assert ([each.id for each in store.waiting()], ids(store)) == (["2"], ["3"])
+
+
+def test_settings_keep_every_writers_change(store, target):
+    def exclude(number):
+        added = Exclusion(f"caf\udce9{number}", "/photos", "rule")
+        open_store(target, {}).change_settings(lambda old: replace(old, exclusions=(*old.exclusions, added)))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(exclude, range(8)))
+    assert sorted(each.pattern for each in store.settings().exclusions) == [f"caf\udce9{n}" for n in range(8)]
 
 
 def test_nearest_filters_first_and_scores_by_cosine(store):

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -61,14 +63,65 @@ def test_any_history_leaves_what_a_dictionary_would(history):
         store.close()
 
 
-@pytest.mark.parametrize("keep", [None, 1000])
-def test_a_lost_or_short_search_matrix_is_rebuilt(store, keep):
+def overwrite(start, end=None, keep_times=False):
+    def damage(codes):
+        content, status = bytearray(codes.read_bytes()), codes.stat()
+        content[start:end] = bytes(len(content[start:end]))
+        codes.write_bytes(content)
+        os.utime(codes, ns=(status.st_atime_ns, status.st_mtime_ns + (not keep_times)))
+
+    return damage
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [Path.unlink, lambda codes: os.truncate(codes, 1000), overwrite(0), overwrite(-24), overwrite(0, keep_times=True)],
+    ids=["lost", "short", "zeroed", "one row zeroed", "zeroed with its times kept"],
+)
+def test_a_damaged_search_matrix_is_rebuilt(store, damage):
     put(store, [record(number) for number in range(500)])
     codes = Path(store.name, "codes.int8")
     whole = codes.read_bytes()
-    codes.write_bytes(whole[:keep]) if keep else codes.unlink()
+    damage(codes)
     assert nearest(store, VECTORS[499], 1)[0][0].id == "499"
     assert codes.read_bytes() == whole
+
+
+def replace_all(store):
+    """Give every slot another vector."""
+    store.delete([str(number) for number in range(500)])
+    put(store, [record(number) for number in range(500, 1000)])
+    store.close()
+
+
+@pytest.mark.parametrize(("restored", "first"), [("index.sqlite", 0), ("codes.int8", 500)])
+def test_a_file_restored_alone_gives_no_wrong_result(store, tmp_path, restored, first):
+    put(store, [record(number) for number in range(500)])
+    store.close()
+    backup = shutil.copy2(Path(store.name, restored), tmp_path)
+    replace_all(store)
+    shutil.copy2(backup, store.name)
+    numbers = range(first, first + 500, 20)
+    assert [int(nearest(store, VECTORS[number], 1)[0][0].id) for number in numbers] == list(numbers)
+
+
+def test_a_read_only_index_with_a_wrong_matrix_is_searched_rightly_and_left_alone(store, monkeypatch):
+    put(store, [record(number) for number in range(500)])
+    store.close()
+    overwrite(0)(Path(store.name, "codes.int8"))
+    before = {file: file.read_bytes() for file in Path(store.name).iterdir()}
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert nearest(store, VECTORS[499], 1)[0][0].id == "499"
+    assert {file: file.read_bytes() for file in Path(store.name).iterdir()} == before
+
+
+def test_an_index_in_an_existing_folder_is_its_owners_alone(tmp_path):
+    tmp_path.chmod(0o755)
+    store = EmbeddedStore(tmp_path)
+    store.create(MODEL, {"first": b""})
+    put(store, [record(1)])
+    modes = {file.name: file.stat().st_mode & 0o077 for file in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(("index.sqlite", "index.sqlite-wal", "index.sqlite-shm", "codes.int8"), 0)
 
 
 def test_pages_of_identical_images_do_not_overlap(store):
@@ -78,11 +131,12 @@ def test_pages_of_identical_images_do_not_overlap(store):
     assert more[:10] == first
 
 
-def test_a_later_format_is_refused_and_left_alone(store):
+@pytest.mark.parametrize(("format", "message"), [(99, "Upgrade crosslens"), (1, "which no release reads")])
+def test_an_unknown_format_is_refused_and_left_alone(store, format, message):
     with sqlite3.connect(Path(store.name, "index.sqlite")) as db:
-        db.execute("UPDATE meta SET value = ? WHERE key = 'model'", [json.dumps({"format": 99})])
+        db.execute("UPDATE meta SET value = ? WHERE key = 'model'", [json.dumps({"format": format})])
     for use in (store.count, lambda: store.create(MODEL), lambda: store.upsert([record(1)], MODEL)):
-        with pytest.raises(StoreError, match="Upgrade crosslens"):
+        with pytest.raises(StoreError, match=message):
             use()
 
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import os
 import re
 import ssl
 import threading
@@ -295,4 +296,4 @@ def test_a_cloud_id_makes_a_bare_name_an_index_on_that_cluster(monkeypatch):
     monkeypatch.setenv("CROSSLENS_CLOUD_ID", "name:" + base64.b64encode(b"cloud.example$cluster$kibana").decode())
     (node,) = Index("photos").store.connection._client.transport.node_pool.all()
     assert node.base_url == "https://cluster.cloud.example:443"
-    assert not Index("./photos").store.is_server
+    assert Index("./photos").name == os.path.abspath("photos")

@@ -1,5 +1,6 @@
 """An embedded index of several blocks, which are made small here."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -103,3 +104,10 @@ def test_other_vectors_get_other_sketches(tmp_path):
     store.switch(MODEL, new, {}, lambda records: [replace(each, features=-each.features) for each in records])
     assert (len(sketches(store)), sketches(store).keys() & before.keys()) == (3, set())
     assert store.nearest(Query(new.encoder, -SCENES[7], 1), [()], ())[0][0][0].id == "7"
+
+
+def test_a_sketch_of_other_rows_is_not_believed(tmp_path):
+    store, other = filled(tmp_path / "index", SCENES), filled(tmp_path / "other", -SCENES)
+    expected = [found(store, query) for query in QUERIES]
+    shutil.copy(Path(other.name, "codes.0.sketch"), store.name)
+    assert [found(store, query) for query in QUERIES] == expected

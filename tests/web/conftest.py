@@ -4,20 +4,14 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from fastapi.testclient import TestClient
 
 from crosslens import Index
-from crosslens.web.app import create_app
-from crosslens.web.settings import Settings
+from tests.clients import client
 
 
 @pytest.fixture
 def client_of(model, tmp_path):
-    def client(target, **settings):
-        app = create_app(Index(target, model), Settings(uploads=tmp_path / "uploads", **settings))
-        return TestClient(app, base_url="http://localhost:8000")
-
-    return client
+    return lambda target, **options: client(Index(target, model, uploads=tmp_path / "uploads"), **options)
 
 
 @pytest.fixture

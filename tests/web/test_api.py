@@ -17,7 +17,7 @@ from PIL import Image
 
 from crosslens import CrosslensError, Index, Item
 from crosslens.web import guard, lanes
-from crosslens.web.settings import Settings
+from crosslens.web.options import ServeOptions
 from tests.pictures import draw, encoded, jpeg, save
 
 
@@ -155,7 +155,7 @@ def test_a_refusal_names_the_cause(client_of, shapes_index, method, url, options
 
 def test_tokens(client_of, tmp_path):
     with pytest.raises(CrosslensError, match="needs a token"):
-        Settings(host="0.0.0.0")
+        ServeOptions(host="0.0.0.0")
     api = client_of(tmp_path / "index", host="0.0.0.0", token="writer", read_token="reader")
 
     def statuses(token):

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from crosslens.base.arrays import Array
 from crosslens.base.cache import state_of
+from crosslens.base.paths import PathLike
 from crosslens.errors import InputError, ModelError
-from crosslens.exporter.loading import PathLike, build_encoder_once, checkpoint_of, load_model
+from crosslens.exporter.loading import build_encoder_once, checkpoint_of, load_model
 from crosslens.model import catalog, manifest, text_encoders
 from crosslens.model.encoder import Encoder, TextEncoder
 from crosslens.model.text_encoders import open_text_encoder

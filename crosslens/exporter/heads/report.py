@@ -44,7 +44,7 @@ def summary(selection: Selection, examples: Examples, folds: list[Fold]) -> dict
     return report
 
 
-def tables(report: dict[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
+def report_tables(report: dict[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
     """A report as tables to show: each cell by its table's heading, its row and its column."""
     searches = {f"{task}, {when}": row for when in ("before", "after") for task, row in report.get(when, {}).items()}
     found = {
@@ -65,7 +65,7 @@ def page(name: str, report: dict[str, Any], selection: Selection | None) -> str:
             f"Kept: <b>{escape(report['kept'])}</b>. Searches were measured on {report['held_out']} images that the "
             "methods hadn't seen. Those also chose the method, which was then fitted to all the images."
         )
-    for heading, rows in tables(report).items():
+    for heading, rows in report_tables(report).items():
         columns = list(dict.fromkeys(column for row in rows.values() for column in row))
         lines = [_row("th", [heading, *columns]), *(_row("td", [n, *map(r.get, columns)]) for n, r in rows.items())]
         parts.append(f"<p></p><table>{''.join(lines)}</table>")

@@ -80,7 +80,7 @@ def _said(rows: Sequence[Row], column_marks: dict[str, str], path: str) -> Said:
 
 def _decimal_marks(rows: Sequence[Row]) -> dict[str, str]:
     """By column, its decimal mark, where some of its numbers fit only one and none fits only the other."""
-    evidence = defaultdict(set)
+    evidence: dict[str, set[str]] = defaultdict(set)
     for row in rows:
         for name, cell in row.cells.items():
             if isinstance(cell, str) and ("." in cell or "," in cell):

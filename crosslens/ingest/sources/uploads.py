@@ -85,7 +85,8 @@ class Uploads:
 
         Nothing else is ever returned, since whoever can write to a server's index chooses the path.
         """
-        for path in (record.path or "", *([self.file_of(record)] if record.source == UPLOADS else [])):
+        here = [str(self.file_of(record))] if record.source == UPLOADS else []
+        for path in (record.path or "", *here):
             try:
                 content = read_file(path)
             except ImageError:

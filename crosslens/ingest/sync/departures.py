@@ -41,11 +41,11 @@ def withdraw(store: Store, records: Sequence[Record]) -> int:
 
 
 def bequests(store: Store, left: Sequence[Record]) -> list[Entry]:
-    """Entries that give what was said of pictures that have left to their one remaining copy, if nothing is said of that.
+    """Entries that pass what was said of each picture that has left to its one remaining copy, if that has nothing.
 
     So a move that is made in two steps, a copy now and a deletion later, keeps its fields as any other does.
     """
-    entries = {}
+    entries: dict[str, Entry] = {}
     for batch in batches([record for record in left if record.said], 256):
         keys = ("sha256", "pixel_hash", "path")
         wanted = AnyOf([Among(key, [getattr(each, key) for each in batch if getattr(each, key)]) for key in keys])

@@ -16,6 +16,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from crosslens.base.parallel import parallel_map
 from crosslens.base.progress import progress
@@ -29,7 +30,7 @@ from crosslens.store.record import UPLOADS, WHEREABOUTS, Record, Said
 
 @dataclass(frozen=True)
 class Identity:
-    """The picture that a file is. A new one may start with what was said of another, as the original of an edit does."""
+    """The picture that a file is. A new one may inherit what was said of another, as an edit's original does."""
 
     id: str
     source: str
@@ -144,7 +145,7 @@ class Identities:
         return found
 
     def _take_likeliest(self, free: list[Record], path: str) -> Record | None:
-        """Take from the list the record whose path ends most like this one. So each of several copies follows its own."""
+        """Take from the list the record whose path ends most like this one, so that each copy follows its own."""
         while free:
             place = bisect(free, path[::-1], key=_backwards)
             neighbours = range(max(place - 1, 0), min(place + 1, len(free)))
@@ -154,7 +155,7 @@ class Identities:
         return None
 
     def _look_up(self, hashes: set[str]) -> None:
-        """Learn which records have these hashes. Each is asked for once, since a placeholder may have many thousands."""
+        """Learn which records have these hashes. Each is asked for once, since a placeholder may have thousands."""
         wanted = list(hashes - self._known.keys())
         if not wanted:
             return
@@ -169,7 +170,7 @@ class Identities:
                 continue
             for key in set(record.earlier_hashes).intersection(wanted):
                 found[key].said_elsewhere = record.said
-            for key in {record.sha256, record.pixel_hash}.intersection(wanted):
+            for key in {record.sha256 or "", record.pixel_hash or ""}.intersection(wanted):
                 if not self._has_left_its_path(record):
                     found[key].in_place[record.path] = record
                 elif self._source.is_out_of_reach(record):  # its file may only have been copied
@@ -207,4 +208,6 @@ def _backwards(record: Record) -> str:
 
 
 def _likeness(record: Record, path: str) -> tuple[int, bool]:
-    return len(os.path.commonprefix([_backwards(record), path[::-1]])), bool(record.said)
+    """How many characters the two paths share at their ends, and then whether anything is said of the record."""
+    pairs = zip(_backwards(record), reversed(path), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))), bool(record.said)

@@ -17,7 +17,7 @@ _KEEP_ALIVE = "30m"
 
 
 def bulk(connection: Connection, actions: Iterable[Action]) -> dict[str, str]:
-    """Send actions, which must be safe to repeat since a reply can get lost. Returns why each refused id was refused."""
+    """Send actions, which must be safe to repeat since a reply can get lost. Returns the refusals, by id."""
     refused: dict[str, str] = {}
     chunk: list[Action] = []
     size = 0

@@ -72,7 +72,7 @@ class Connection:
     def request(
         self, method: str, *path: str, body: Json | list[Json] | None = None, patience: float = PATIENT, **params: Any
     ) -> Json:
-        """The reply to a request, which is retried: give what can't be sent twice no `patience`. A list goes as NDJSON."""
+        """The reply to a request, in which a list goes as NDJSON. Give one that can't be sent twice no `patience`."""
         send = self._send_to_opensearch if self.is_opensearch else self._send_to_elasticsearch
         target = "/" + "/".join(quote(part, ",") for part in path)
         query = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}

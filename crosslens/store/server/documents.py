@@ -41,7 +41,7 @@ _UPGRADED_FROM = {"version": ("source", "path"), "mount": ("source", "path", "ve
 
 
 def blank(layout: Layout) -> Json:
-    """Every key of ours, as None. An update merges objects key by key, so one that replaces ours has to name them all."""
+    """Every key of ours, as None. An update merges objects key by key, so one that replaces ours names them all."""
     return dict.fromkeys((*keys_of(COLUMNS), *_FOR_SEARCHING, *_OF_THE_MODEL, *_FAILURE, *layout.head_fields))
 
 

@@ -80,7 +80,7 @@ class OwnLayout(Layout):
         """It can."""
 
     def migrate_documents(self) -> None:
-        """Those with fields get their numbers and the hash of their pixels. The others are upgraded as they are read."""
+        """Those with fields get their numbers and the hash of their pixels. Others are upgraded as they are read."""
         settings = self.connection.request("GET", self.generation, "_settings", flat_settings=True)
         if templates.FIELD_LIMIT not in settings[self.generation]["settings"]:
             self.connection.request(

@@ -1,8 +1,10 @@
 import csv
+import datetime
 import json
 import tempfile
 from pathlib import Path
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,3 +68,51 @@ def test_what_a_csv_writer_wrote_comes_back(captions, separator):
         csv.writer(file, delimiter=separator).writerows([("image", "caption"), *(("a.jpg", each) for each in captions)])
         file.flush()
         assert [row.cells["caption"] for row in read_table(Path(file.name))] == [each.strip() for each in captions]
+
+
+def test_the_first_row_that_can_be_a_header_is_one():
+    rows = read("image,keywords\na.jpg,forest;path;tree\nb.jpg,photo|file|image|x\n")
+    assert rows == [Row("a.jpg", {"keywords": "forest;path;tree"}), Row("b.jpg", {"keywords": "photo|file|image|x"})]
+
+
+def test_input_at_the_stated_limits_is_read_and_past_them_refused():
+    caption = "word " * 27_000
+    assert read("Title\n" * 50 + f"image,caption\na.jpg,{caption}") == [Row("a.jpg", {"caption": caption.strip()})]
+    with pytest.raises(CrosslensError, match="in its first 51 rows"):
+        read("Title\n" * 51 + "image,caption\na.jpg,a dog")
+
+
+def test_exiftools_table_is_read_as_it_comes():
+    """It has two columns of names, and passes on bytes that aren't UTF-8."""
+    (row,) = read("SourceFile,Artist,FileName\n./trip/caf\xe9.jpg,Ren\xe9,caf\xe9.jpg\n", "latin-1")
+    assert row == Row("./trip/caf\udce9.jpg", {"artist": "Ren\ufffd", "filename": "caf\ufffd.jpg"})
+
+
+def workbook(file, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book, file
+
+
+def test_a_workbook_gives_the_text_that_its_cells_show(tmp_path):
+    header = ["Image", "price", "zip", "weight", "ean", "day", "new"]
+    cells = ["a.jpg", 49.9, 1234, 0.125, 4006381333931, datetime.date(2024, 6, 30), True]
+    book, file = workbook(tmp_path / "t.xlsx", notes=[["Ask for more"]], stock=[["Stock, June"], [], header, cells])
+    for cell, shown in {"B4": "0.00", "C4": "00000", "D4": "0.00"}.items():
+        book["stock"][cell].number_format = shown
+    book.save(file)
+    shown = {"price": "49.90", "zip": "01234", "weight": "0.125", "ean": "4006381333931", "day": "2024-06-30"}
+    assert read_table(file) == [Row("a.jpg", shown | {"new": "TRUE"})]
+
+
+def test_a_workbook_that_is_ambiguous_or_damaged_names_the_cause(tmp_path):
+    book, file = workbook(tmp_path / "t.xlsx", new=[["image"], ["a.jpg"]], old=[["image"], ["b.jpg"]])
+    book.save(file)
+    with pytest.raises(CrosslensError, match=r"several sheets \(new, old\)"):
+        read_table(file)
+    file.write_bytes(file.read_bytes()[:1000])
+    with pytest.raises(CrosslensError, match=r"as an \.xlsx workbook"):
+        read_table(file)
