@@ -1,3 +1,5 @@
+"""`python -m crosslens`."""
+
 from crosslens.cli import main
 
 main()

@@ -65,6 +65,8 @@ def run_page(name, files, home, replacements):
     script = "".join(code if kind == "sh" else f"python - <<'END'\n{code}END\n" for kind, code in EXAMPLES[name])
     for old, new in (replacements | {"localhost:8000": f"localhost:{(port := free_port())}"}).items():
         script = script.replace(old, new)
+    if name == "README":  # as its first command, which installs too and so isn't run, has done
+        script = f"crosslens index ~/Pictures\n{script}"
     script = script.replace(" && ", "\n")  # or a failure on the left wouldn't stop it
     assert "pip " not in script
     environment = os.environ | {

@@ -7,6 +7,7 @@ import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,53 +72,65 @@ def add(destination: Destination, given: Iterable[Addable], options: AddOptions)
     return pipeline.report
 
 
-def _add_paths(pipeline: Pipeline, paths: Sequence[PathLike], options: AddOptions, workers: Workers | None) -> None:
-    store = pipeline.store
-    named = [os.path.abspath(expanded(path)) for path in paths if not is_url(path)]
-    roots = resolve(path for path in paths if not is_url(path))
-    buckets = [BucketPrefix(str(path)) for path in paths if is_url(path)]
-    folders = [root for root in roots if os.path.isdir(root)]
-    table = read_fields(Path(expanded(options.metadata)), folders, buckets) if options.metadata else Table()
-    pipeline.report.skipped += table.skipped
-    if not paths:
-        roots = named = list(table.said)  # a table alone names the files
+@dataclass(frozen=True)
+class _Places:
+    """The files, folders and buckets of a run."""
 
-    def meaning_of(patterns: Sequence[str]) -> list[Exclusion]:
+    named: list[str]  # the files and folders as absolute paths, with their links unresolved
+    roots: list[str]  # the same, as `resolve` gives them
+    buckets: list[BucketPrefix]
+    table_folder: str | None = None  # where a table lies that alone names the files
+
+    @property
+    def folders(self) -> list[str]:
+        return [root for root in self.roots if os.path.isdir(root)]
+
+    def exclusions(self, patterns: str | Sequence[str]) -> list[Exclusion]:
+        """What some patterns mean in this run."""
         if not patterns:
             return []
-        places = [*folders, *filter(os.path.isdir, named), *(bucket.url for bucket in buckets)]
-        files = [path for path in named if not os.path.isdir(path)]
-        beside_table = os.path.dirname(os.path.realpath(expanded(options.metadata or "")))
-        if not paths and all(is_within(file, beside_table) for file in files):
-            places.append(beside_table)
-        return exclusions_for(patterns, list(dict.fromkeys(places)), files)
+        folders = [*self.folders, *filter(os.path.isdir, self.named)]
+        files = [path for path in self.named if not any(is_within(path, folder) for folder in folders)]
+        if self.table_folder and all(is_within(file, self.table_folder) for file in files):
+            folders.append(self.table_folder)
+        return exclusions_for(as_list(patterns), [*dict.fromkeys(folders), *(each.url for each in self.buckets)], files)
 
-    earlier = store.settings().exclusions
-    added = [*meaning_of(as_list(options.exclude)), *excluding.inherited_by(store, folders, earlier)]
+
+def _add_paths(pipeline: Pipeline, paths: Sequence[PathLike], options: AddOptions, workers: Workers | None) -> None:
+    store, (places, table) = pipeline.store, _read_places(paths, options.metadata)
+    pipeline.report.skipped += table.skipped
+    orphans = excluding.follow_moved_folders(store, places.folders)
+    earlier, added = Exclusions(store.settings().exclusions), places.exclusions(options.exclude)
+    for path in filter(earlier.covers, (*places.named, *(bucket.url for bucket in places.buckets))):
+        pipeline.report.skipped.append(_excluded(path, earlier))
     if added:
         if not store.model():
             pipeline.open_writer()
         pipeline.report.removed += excluding.remember(store, added)
-    settings = store.settings()
-    rules = SyncRules(
-        table,
-        settings,
-        Exclusions(meaning_of(as_list(options.skip))),
-        options.prune,
-        options.grace,
-        options.is_ready,
-        workers.index if workers else None,
-    )
-    excluded, before = Exclusions(settings.exclusions), Exclusions(earlier)
-    left_out = [path for path in named if excluded.covers(path)]
-    pipeline.report.skipped += [_excluded(path, before) for path in left_out if before.covers(path)]
-    if left_out:  # a link may be excluded though its target isn't
-        roots = resolve(sorted(set(named) - set(left_out)))
+
+    settings, skipped = store.settings(), Exclusions(places.exclusions(options.skip))
+    on_cluster = workers.index if workers else None
+    rules = SyncRules(table, settings, skipped, options.prune, options.grace, options.is_ready, on_cluster)
+    wanted = list(filterfalse(Exclusions(settings.exclusions).covers, places.named))  # by name, since links count
+    roots = places.roots if len(wanted) == len(places.named) else resolve(wanted)
     host = options.source or os.environ.get("CROSSLENS_SOURCE")
     local = LocalFiles(host or platform.node(), roots, owns_every_local_file=not (host or store.has_many_hosts))
-    sources: list[Source] = [local, *buckets]
+    sources: list[Source] = [local, *places.buckets]
     for source in sources:
         SyncRun(pipeline, source, rules).run()
+    excluding.drop_those_left_behind(store, orphans)
+
+
+def _read_places(paths: Sequence[PathLike], metadata: PathLike | None) -> tuple[_Places, Table]:
+    """Check the paths, list the buckets and read the table, so that a fault in any shows before the long work."""
+    local = [path for path in paths if not is_url(path)]
+    named = [os.path.abspath(expanded(path)) for path in local]
+    places = _Places(named, resolve(local), [BucketPrefix(str(path)) for path in paths if is_url(path)])
+    if not metadata:
+        return places, Table()
+    file = Path(expanded(metadata))
+    table = read_fields(file, places.folders, places.buckets)
+    return places if paths else _Places(list(table.said), list(table.said), [], str(file.resolve().parent)), table
 
 
 def _entries_among(given: Iterable[Addable], paths: list[PathLike]) -> Iterator[Entry]:

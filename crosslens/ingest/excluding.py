@@ -1,5 +1,6 @@
 """The exclusions that an index remembers: adding them, carrying them along with a folder, and taking them back."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from crosslens.store.settings import Exclusion
 def remember(store: Store, exclusions: Sequence[Exclusion]) -> int:
     """Keep the exclusions for every later run, and withdraw what they match. Returns how many images that was."""
     if not set(exclusions) <= set(store.settings().exclusions):
-        store.change_settings(lambda old: replace(old, exclusions=Exclusions([*old.exclusions, *exclusions]).all))
+        _add(store, exclusions)
     return withdraw_excluded(store, exclusions)
 
 
@@ -34,20 +35,32 @@ def withdraw_excluded(store: Store, exclusions: Sequence[Exclusion]) -> int:
     return withdraw(store, [each for each in within if each.source != UPLOADS and matcher.matches(each.path or "")])
 
 
-def inherited_by(store: Store, folders: Sequence[str], remembered: Sequence[Exclusion]) -> list[Exclusion]:
-    """The exclusions of folders that no longer exist, for those of these that are new and may be their new place."""
+def follow_moved_folders(store: Store, folders: Sequence[str]) -> list[Exclusion]:
+    """Give the exclusions of folders that no longer exist to those of these that may be their new place.
+
+    That is a folder which is new to the index, or one in which they lay. Returns the exclusions that were passed on.
+    """
+    remembered = store.settings().exclusions
     orphans = [each for each in remembered if not is_url(each.folder) and not os.path.exists(each.folder)]
-    if not orphans:
-        return []
-    new = [folder for folder in folders if not store.count([Prefix("path", as_prefix(folder))])]
-    inherited = []
-    for folder in new:
-        for orphan in orphans:
-            # The new folder may be the old one, or one above it, or hold it under its old name.
-            names = orphan.folder.split(os.sep)
-            places = (os.path.join(folder, *names[start:]) for start in range(1, len(names) + 1))
-            inherited.append(replace(orphan, folder=next(filter(os.path.isdir, places))))
-    return inherited
+    inherited = {}
+    for folder in folders if orphans else ():
+        is_new = not _has_images(store, folder)
+        for orphan in (each for each in orphans if is_new or is_within(each.folder, folder)):
+            heir = replace(orphan, folder=_new_place(orphan.folder, folder))
+            if heir not in remembered:
+                inherited[heir] = orphan
+    for pattern, old, new in {(heir.pattern, orphan.folder, heir.folder) for heir, orphan in inherited.items()}:
+        logging.getLogger("crosslens").warning("%s has gone, so its exclusion %r holds in %s too.", old, pattern, new)
+    if inherited:
+        _add(store, list(inherited))
+    return list(inherited.values())
+
+
+def drop_those_left_behind(store: Store, orphans: Sequence[Exclusion]) -> None:
+    """Forget the exclusions that were passed on, where no image is left in their old folder."""
+    left = {orphan for orphan in orphans if not _has_images(store, orphan.folder)}
+    if left:
+        _remove(store, left)
 
 
 def take_back(store: Store, patterns: Sequence[str]) -> list[str]:
@@ -59,10 +72,26 @@ def take_back(store: Store, patterns: Sequence[str]) -> list[str]:
             raise InputError(_why_unknown(pattern, remembered))
         forgotten += [each for each in remembered if each.pattern in typed]
     if forgotten:
-        store.change_settings(
-            lambda old: replace(old, exclusions=tuple(each for each in old.exclusions if each not in forgotten))
-        )
+        _remove(store, set(forgotten))
     return list(dict.fromkeys(each.folder for each in forgotten))
+
+
+def _add(store: Store, exclusions: Sequence[Exclusion]) -> None:
+    store.change_settings(lambda old: replace(old, exclusions=tuple(dict.fromkeys([*old.exclusions, *exclusions]))))
+
+
+def _remove(store: Store, exclusions: set[Exclusion]) -> None:
+    store.change_settings(lambda old: replace(old, exclusions=tuple(e for e in old.exclusions if e not in exclusions)))
+
+
+def _has_images(store: Store, folder: str) -> bool:
+    return bool(store.count([Prefix("path", as_prefix(folder))]))
+
+
+def _new_place(old: str, folder: str) -> str:
+    """Where a folder may be now: under its old name within this one, or else this one itself."""
+    names = old.split(os.sep)
+    return next(filter(os.path.isdir, (os.path.join(folder, *names[start:]) for start in range(1, len(names)))), folder)
 
 
 def _is_named_by(exclusion: Exclusion, pattern: str) -> bool:

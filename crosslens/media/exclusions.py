@@ -9,6 +9,7 @@ from typing import Any
 
 from crosslens.base.paths import PathLike, as_prefix, expanded, is_url, is_within, parents
 from crosslens.errors import InputError, reason
+from crosslens.media.files import is_image
 from crosslens.store.settings import Exclusion
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -39,7 +40,7 @@ class Exclusions:
     def covers(self, path: str) -> bool:
         """Whether a path is excluded, as it is spelled or where its links lead."""
         if not self._specs or is_url(path):
-            return self.matches(path)
+            return self.matches(path, is_folder=not is_image(path))
         is_folder = os.path.isdir(path)
         return any(self.matches(spelling, is_folder) for spelling in _spellings(path))
 
@@ -59,7 +60,7 @@ def exclusions_for(patterns: Sequence[PathLike], folders: Sequence[str], files: 
     local = [folder for folder in folders if not is_url(folder)]
     places = [*folders, *([os.path.commonpath(list(map(os.path.dirname, files)))] if files else [])]
     found: list[Exclusion] = []
-    for pattern in filter(str.strip, map(os.fspath, patterns)):
+    for pattern in (os.fspath(each) for each in patterns if os.fspath(each).strip()):
         if pattern.startswith("!"):  # an exception holds wherever the patterns before it do
             found += [Exclusion(pattern, folder, pattern) for folder in dict.fromkeys(each.folder for each in found)]
             continue
@@ -69,7 +70,8 @@ def exclusions_for(patterns: Sequence[PathLike], folders: Sequence[str], files: 
                 above = _folders_above(rule, [*local, *files])
                 found += [Exclusion(pattern, folder, rule) for folder in (*places, *above)]
         found += as_paths
-    return list(Exclusions(found).all)
+    whole = Exclusions(found)
+    return [each for each in whole.all if not whole.matches(each.folder, is_folder=True)]
 
 
 def _rules(pattern: str) -> list[str]:

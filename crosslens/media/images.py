@@ -46,7 +46,8 @@ class Picture:
         width, height = (max(1, round(side * size / max(size, *self.image.size))) for side in self.image.size)
         small = self.image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2)
         small.info = {}
-        small.save(jpeg := io.BytesIO(), "JPEG", quality=quality)
+        jpeg = io.BytesIO()
+        small.save(jpeg, "JPEG", quality=quality)
         return jpeg.getvalue()
 
 

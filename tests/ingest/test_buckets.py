@@ -57,6 +57,8 @@ def test_the_command_takes_fields_exclusions_and_single_objects(run, s3, bucket,
     assert (report["added"], [each["path"] for each in report["skipped"]]) == (2, ["lost.jpg", f"{photos}/broken.jpg"])
     assert run("index", f"{bucket}/photos-2/f.jpg", *at).rows[0]["added"] == 1
     assert [hit["path"] for hit in run("search", "a shape", "--where", "sku=D4", *at).rows] == [f"{photos}/old/d.jpg"]
+    assert "excludes '2024/'" in run("search", "a shape", f"{photos}/2024", *at, status=1).stderr
+    run("include", "2024/", *at)
     assert len(run("search", "a shape", f"{photos}/2024", *at).rows) == 2
 
 

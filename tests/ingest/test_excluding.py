@@ -81,6 +81,13 @@ def test_exclusions_follow_their_folder_when_it_moves(library):
     library.index.add(library.folder, exclude=library.folder / "private")
     library.folder = library.folder.rename(library.folder.with_name("renamed"))
     assert library.index.add(library.folder) == Report(moved=3)
+    assert [each["folder"] for each in library.index.status()["excluded"]] == [str(library.folder)]
+
+
+def test_exclusions_follow_a_folder_that_is_renamed_within_the_indexed_one(library):
+    library.index.add(library.folder, exclude="private/")
+    library.folder = library.folder.rename(library.folder.with_name("renamed"))
+    assert library.index.add(library.folder.parent) == Report(moved=3)
 
 
 def test_a_search_destroys_nothing_and_remembers_nothing(library, run):

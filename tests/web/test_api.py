@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from crosslens import CrosslensError, Index, Item
+from crosslens import CrosslensError, Hits, Index, Item
 from crosslens.web import guard, lanes
 from crosslens.web.options import ServeOptions
 from tests.pictures import draw, encoded, jpeg, save
@@ -178,7 +178,7 @@ def test_a_full_queue_and_too_many_bodies_get_503_and_metrics_count_them(client_
     monkeypatch.setattr(lanes, "MOST_WAITING", 3)
     release = threading.Event()
     with client_of(shapes_index.store.name) as api, ThreadPoolExecutor(3) as pool:
-        monkeypatch.setattr(api.app.state.service.index, "search", lambda *_, **__: release.wait() and [])
+        monkeypatch.setattr(api.app.state.service.index, "search", lambda *_, **__: release.wait() and Hits())
         waiting = [pool.submit(api.get, "/api/search?q=secret") for _ in range(3)]
         while 'crosslens_queue_length{queue="searches"} 3.0' not in api.get("/metrics").text:
             time.sleep(0.01)
