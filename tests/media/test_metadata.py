@@ -357,6 +357,7 @@ def test_ratings(text, rating):
 def test_xmp_that_is_slightly_wrong_is_read():
     assert read_sidecar("a.xmp", xmp(array("dc:title", "Fish & chips\0&#x1;"))).fields == {"title": "Fish & chips"}
     assert read_sidecar("a.xmp", TITLE.decode().encode("utf-16")).fields == {"title": "Regatta"}
+    assert read(jpeg(xmp=TITLE.decode().encode("utf-16-be"))).fields == {"title": "Regatta"}
     assert read(b"\xff\xd8" + segment(0xE1, b"XMP\0://ns.adobe.com/xap/1.0/\0" + TITLE)).fields == {"title": "Regatta"}
 
 
@@ -594,7 +595,13 @@ def test_a_time_in_a_name(name):
             "20110314_front.jpg",
             "SKU-2011-03-14.jpg",
         ),
-        *("20110314_0a1b2c3d4e.jpg", "20110314_abcdefabcd.jpg", "2011031412_5c1d2f3a4b.jpg", "SN20110314.jpg"),
+        *(
+            "20110314_0a1b2c3d4e.jpg",
+            "20110314_abcdefabcd.jpg",
+            "20110314_133109067a_o.jpg",
+            "2011031412_5c1d2f3a4b.jpg",
+            "SN20110314.jpg",
+        ),
         *("ab20110314101500cd.jpg", "5e20110314f3.png", "20110314_1015001234567_n.jpg", "4020110314101.jpg"),
         *(
             "IMG_20210230.jpg",

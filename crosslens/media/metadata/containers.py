@@ -51,7 +51,7 @@ def blocks_in_jpeg(file: BinaryIO, start: int) -> Iterator[Block]:
     photoshop = b""
     for segment in _jpeg_segments(file, start):
         if segment.startswith(_XMP):
-            yield Block("xmp", segment)
+            yield Block("xmp", segment[len(_XMP[0]) :])
         elif segment.startswith(_PHOTOSHOP) and len(photoshop) < MOST_BLOCK_BYTES:
             photoshop += segment[len(_PHOTOSHOP) :]
         elif segment.startswith(_EXIF) and exif and _FULL_SEGMENT < len(exif[-1]) < MOST_BLOCK_BYTES:

@@ -16,7 +16,7 @@ _PREFIX = (
 )
 _CODE_PREFIX = re.compile(r"(?<![a-z])(?:sku|id|item|art|ref|sn|serial|no|nr|part|model|order|product)[-_ #.]*$")
 _COMPACT_DATE = rf"(?P<year>{_YEAR})(?P<month>{_MONTH})(?P<day>{_DAY})"
-_COMPACT_TIME = r"(?P<hour>[01]\d|2[0-3])(?P<minute>[0-5]\d)(?P<second>[0-5]\d)(?:\d{3})?(?![a-z]?\d|[a-f]{2})"
+_COMPACT_TIME = r"(?P<hour>[01]\d|2[0-3])(?P<minute>[0-5]\d)(?P<second>[0-5]\d)(?:\d{3})?(?![\da-f]|[a-z]\d)"
 _TIME = (
     r"(?:[-_ t,]{1,3}(?:[^\W\d_]{1,3} (?:las? )?)?"  # "at", in the user's language
     r"(?P<hour>[01]\d|2[0-3]|\d(?=[-_.:h]))(?P<tick>[-_.:h ]?)(?P<minute>[0-5]\d)(?:(?P=tick)|m)(?P<second>[0-5]\d)"
