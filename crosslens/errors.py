@@ -22,6 +22,10 @@ class PassingError(ImageError):
     """An image can't be had now, but may be there on a later try."""
 
 
+class TextTooLongError(InputError):
+    """A text has more tokens than the encoder reads at once."""
+
+
 class NotAnUploadError(InputError):
     """An id is that of an image which isn't among these uploads."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal, Self, Unpack
 
@@ -13,7 +13,7 @@ from crosslens.base.paths import PathLike, expanded
 from crosslens.base.sequences import as_list
 from crosslens.errors import ImageError, InputError, ModelChangedError
 from crosslens.exporter.choice import ModelChoice
-from crosslens.ingest import adding, deleting, excluding
+from crosslens.ingest import adding, deleting, editing, excluding
 from crosslens.ingest.adding import AddOptions
 from crosslens.ingest.copying import Copy, Side
 from crosslens.ingest.destination import Destination
@@ -27,20 +27,22 @@ from crosslens.model.runtimes.devices import Device
 from crosslens.model.snapshot import ModelSnapshot
 from crosslens.model.tagger import Tagger
 from crosslens.model.tower import Precision
+from crosslens.query import fields as field_checks
 from crosslens.query import kibana
 from crosslens.query.counts import TopicSummary, count_among, list_topics, topic_model
 from crosslens.query.description import Description, describe
 from crosslens.query.explanation import Concept, explain
+from crosslens.query.filter_values import Moment
 from crosslens.query.filters import Filters
 from crosslens.query.hits import SHOWN, Hit, Hits
 from crosslens.query.illustration import Illustration, illustrate
+from crosslens.query.listing import csv_lines
 from crosslens.query.parameters import check_keywords
 from crosslens.query.previews import Preview, preview
 from crosslens.query.request import WINDOW, Example, QueryOptions, Request, SearchOptions
-from crosslens.query.searching import Search, example_features
+from crosslens.query.searching import Search
 from crosslens.query.status import status
 from crosslens.query.tagging import TaggedImage, files_among, tag_images
-from crosslens.query.vector import query_vector
 from crosslens.store.opening import on_server, open_store
 from crosslens.store.protocol import Counts
 from crosslens.store.server.options import ServerOptions
@@ -48,8 +50,6 @@ from crosslens.store.server.options import ServerOptions
 if TYPE_CHECKING:
     from crosslens.ingest.enrich import Enricher
     from crosslens.media.images import ImageLike
-
-_SURELY_SHORT = 60  # bytes of a query. A token is a byte or more, so no encoder finds that too long.
 
 
 class Index:
@@ -161,7 +161,7 @@ class Index:
         """
         options = AddOptions(metadata, prune, source, exclude, skip, tag, ray, is_ready)
         given = [images] if isinstance(images, str | os.PathLike | Item) else images
-        return adding.add(self._destination, given, options)
+        return adding.add(self._destination, given, options, self._uploads)
 
     def watch(
         self,
@@ -201,6 +201,25 @@ class Index:
         if not hit:
             raise InputError(f"The upload {id!r:.80} was deleted as soon as it was made. Send it again.")
         return hit
+
+    def edit(
+        self,
+        images: PathLike | Iterable[PathLike],
+        fields: Mapping[str, Any] | None = None,
+        *,
+        taken: Moment | None = None,
+        reset: str | Sequence[str] = (),
+    ) -> Report:
+        """Correct the fields and the date of images, by id or by the path of a file or folder. No file is changed.
+
+        A correction outlasts indexing, until a table or an item says something new of that field.
+
+        fields: JSON values by name. None takes a field away, even one that the file has.
+        taken: the capture date, such as `1961` or `1961-06-30 18:00`.
+        reset: fields, or `taken`, whose corrections are taken back.
+        """
+        dated = {**(fields or {}), **({} if taken is None else {"taken": taken})}
+        return editing.edit(self._destination, as_list(images), dated, as_list(reset))
 
     def delete_upload(self, id: str) -> bool:
         """Remove an upload and its file. Returns whether there was one."""
@@ -259,7 +278,7 @@ class Index:
     # Searching
 
     def search(self, text: str | None = None, k: int = 10, **options: Unpack[SearchOptions]) -> Hits:
-        """The `k` images nearest to a text, an example image, or both, best first."""
+        """The `k` images that fit a text, an example image, or both, best first: by their looks and their words."""
         request = Request.of(text, k, SearchOptions, options)
         request.check_has_query()
 
@@ -277,29 +296,49 @@ class Index:
         """Raise what is wrong with a search's arguments, without running it: before a long `add`, for instance."""
         request = Request.of(text, k, SearchOptions, options)
         request.check_has_query()
-        Search(self.store, self._snapshot(), Request(text, k, {**request.options, "skip": None}))
-        exclude = as_list(request["exclude"])
-        if request["like"] or request["image"] or len(" ".join([text or "", *exclude]).encode()) > _SURELY_SHORT:
-            model = self._model()
-            query_vector(model, text, example_features(self.store, model, request), exclude)
+        search = Search(self.store, self._snapshot(), Request(text, k, {**request.options, "skip": None}))
+        if request["like"] or request["image"]:
+            search.vector(self._model())
 
     def browse(self, k: int = 10, *, offset: int = 0, **filters: Unpack[Filters]) -> Hits:
         """The newest images, by capture date. Their scores are 0."""
         check_keywords(Filters, filters)
         return self._search_of(Request.of(None, k, SearchOptions, {**filters, "offset": offset})).newest()
 
+    def images(self, **filters: Unpack[Filters]) -> Iterator[Hit]:
+        """Every image that passes the filters, however many, in the order of their paths. Their scores are 0."""
+        return self._search_of(Request.of(None, 1, Filters, filters)).every_image()
+
+    def as_csv(self, hits: Iterable[Hit]) -> Iterator[str]:
+        """The lines of a table with a row for each hit, and a column for each of the index's fields."""
+        return csv_lines(hits, self.field_names())
+
+    def field_names(self) -> list[str]:
+        """The names of the fields that some image has, in lower case."""
+        return self.store.field_names()
+
     def counts(
-        self, text: str | None = None, k: int = WINDOW, *, good: bool = False, **options: Unpack[SearchOptions]
+        self,
+        text: str | None = None,
+        k: int = WINDOW,
+        *,
+        good: bool = False,
+        by: str | Sequence[str] = (),
+        **options: Unpack[SearchOptions],
     ) -> Counts:
         """Tags, topics, folders and years among the top `k` results of a search; with no query, among all images.
 
         good: whether to count among the good matches alone, if there are any.
+        by: fields whose values are counted too.
         """
-        request = Request.of(text, k, SearchOptions, options)
-        if not request.has_query:
-            return self._search_of(request).tally()
-        hits = self.search(text, k, **options)
-        return count_among([hit for hit in hits if hit.good or not good] or hits)
+        request, names = Request.of(text, k, SearchOptions, options), [name.strip().lower() for name in as_list(by)]
+        if request.has_query:
+            hits = self.search(text, k, **options)
+            counts = count_among([hit for hit in hits if hit.good or not good] or hits, names)
+        else:
+            counts = self._search_of(request).tally(names)
+        field_checks.log(field_checks.check_names(self.store, [name for name in names if not counts.fields[name]]))
+        return counts
 
     def get(self, id: str) -> Hit | None:
         """One image, by its id."""
@@ -331,7 +370,7 @@ class Index:
 
     def illustrate(self, text: str, k: int = 5, **filters: Unpack[Filters]) -> list[Illustration]:
         """An image for each of the text's main topics, `k` at most."""
-        request = Request.of(text, k, Filters, filters)
+        request = Request.of(text.strip()[:100], k, Filters, filters)  # its text has no limit
         request.check_has_query()
         where, snapshot = self._search_of(request).where, self._destination.snapshot()
         return illustrate(self.store, snapshot.model, topic_model(self.store, snapshot)[1], text, k, where)

@@ -31,9 +31,13 @@ _OLDER_TOO = ("store", "ingest", "formats")  # the tests that Elasticsearch 8 ge
 
 # The tier of --quick: these files, less the tests that need a server or the real model.
 _QUICK = (
-    *("base/*", "media/test_tables.py", "media/test_exclusions.py", "formats/*", "query/test_fields.py"),
+    *("base/*", "formats/*", "query/test_fields.py"),
+    *(f"media/test_{name}.py" for name in ("tables", "exclusions", "metadata", "places")),
     *(f"store/test_{name}.py" for name in ("contract", "embedded")),
-    *(f"ingest/test_{name}.py" for name in ("plan", "said", "histories", "excluding", "hosts", "copying", "deleting")),
+    *(
+        f"ingest/test_{name}.py"
+        for name in ("plan", "said", "metadata", "histories", "excluding", "hosts", "copying", "deleting")
+    ),
     *("web/test_access.py", "web/test_uploads.py", "model/test_families.py", "model/test_catalog.py"),
     *("exporter/test_feature_cache.py", "exporter/test_datasets.py", "exporter/*/test_vocabulary.py"),
     *(f"exporter/*/test_{name}.py" for name in ("heads", "recipes", "hub", "linear")),

@@ -8,7 +8,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 # Thai, Lao, Japanese, Chinese and Korean don't set their words apart, so they are matched in pairs of characters.
@@ -28,8 +28,16 @@ _WITHOUT_STROKES = str.maketrans(
 _LONGEST = 60  # characters of a term
 _MOST_JOINED = 8  # runs of a code
 _IRREGULAR_PLURALS = {
-    **{"man": "men", "woman": "women", "child": "children", "person": "people", "foot": "feet", "tooth": "teeth"},
-    **{"mouse": "mice", "goose": "geese", "ox": "oxen", "cactus": "cacti"},
+    "man": "men",
+    "woman": "women",
+    "child": "children",
+    "person": "people",
+    "foot": "feet",
+    "tooth": "teeth",
+    "mouse": "mice",
+    "goose": "geese",
+    "ox": "oxen",
+    "cactus": "cacti",
 }
 _OTHER_NUMBER = _IRREGULAR_PLURALS | {plural: singular for singular, plural in _IRREGULAR_PLURALS.items()}
 _ALPHABETS = (string.ascii_lowercase, "абвгдежзиклмнопрстуфхцчшщъыьэюяієґ", "αβγδεζηθικλμνξοπρστυφχψω")
@@ -42,12 +50,6 @@ class Word:
     text: str
     terms: tuple[str, ...]
     prefix: str | None = None
-
-    @property
-    def is_code(self) -> bool:
-        """Whether it is something like `AB-1234` or `4518`, of which a picture's looks can tell nothing."""
-        digits = sum(map(str.isdigit, self.text))
-        return digits >= 3 or (digits >= 2 and self.prefix is not None and not self.text[0].isdigit())
 
     def is_among(self, terms: frozenset[str]) -> bool:
         return not terms.isdisjoint(self.terms) or bool(self.prefix and any(t.startswith(self.prefix) for t in terms))
@@ -83,6 +85,9 @@ def words_of(query: str) -> list[Word]:
             words += [Word(pair, (pair,)) for pair in _pairs(chunk[1]) or [chunk[1]]]
         else:
             words += _words_of_chunk(chunk[0])
+    # An index that others write keeps its accents, so the spelling that was typed is looked for too.
+    typed = {fold(each): each for each in _PIECE.findall(query.lower()) if not each.isascii()}
+    words = [replace(each, terms=(*each.terms, typed[each.text])) if each.text in typed else each for each in words]
     return list({word.text: word for word in words}.values())
 
 

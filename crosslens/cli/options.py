@@ -27,6 +27,10 @@ def _all(*decorators: Decorator) -> Decorator:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, and nothing else on stdout.")
+counts = _all(
+    click.option("--counts", is_flag=True, help="Print how often each tag and topic occurs among the images."),
+    click.option("--by", metavar="FIELD", multiple=True, help="Count the values of this field instead."),
+)
 precision = click.option(
     "--precision",
     type=click.Choice(["int8", "fp32"]),

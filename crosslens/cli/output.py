@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import signal
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from crosslens.base.sequences import batches
+
 if TYPE_CHECKING:
-    from crosslens import Report
+    from crosslens import Counts, Hit, Report
 
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -25,6 +29,8 @@ def printable(text: str) -> str:
 
 def as_line(path: str) -> str:
     """A path as a line for a pipe. Bytes that aren't UTF-8 stay as they are, so the next program can open the file."""
+    if not _UNPRINTABLE.search(path):
+        return path
     return "".join(part if "\udc80" <= part <= "\udcff" else printable(part) for part in path)
 
 
@@ -56,6 +62,23 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for number, line in enumerate(zip(*aligned, strict=True)):
         if number or any(headings):
             click.secho("  ".join(line).rstrip(), bold=not number)
+
+
+def print_paths(hits: Iterable[Hit], null: bool) -> None:
+    """Print each hit's path, or its id if it has none: on a line, or ended by NUL."""
+    for batch in batches((hit.path or hit.id for hit in hits), 1000):
+        click.echo(os.fsencode("".join(f"{name}\0" if null else f"{as_line(name)}\n" for name in batch)), nl=False)
+
+
+def print_counts(counts: Counts, as_json: bool) -> None:
+    """Print the values of the fields that were counted, or else the commonest tags and topics."""
+    if as_json:
+        json_lines([counts])
+        return
+    note(f"Among {counts.images} results:")
+    commonest = {"tag": dict(islice(counts.tags.items(), 20)), "topic": dict(islice(counts.topics.items(), 20))}
+    for heading, counted in (counts.fields or commonest).items():
+        table(("images", heading), [(count, name) for name, count in counted.items()])
 
 
 def summary(report: Report) -> str:

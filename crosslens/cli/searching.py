@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,7 +22,7 @@ from crosslens.query.parameters import parameters_of
 from crosslens.query.request import WINDOW, Example, SearchOptions
 
 if TYPE_CHECKING:
-    from crosslens import Concept, Counts, Hit, Index
+    from crosslens import Concept, Hit, Index
 
 
 @command(
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 @click.option("--table", "form", flag_value="table", help="Print a table: the default on a terminal.")
 @click.option("--paths", "form", flag_value="paths", help="Print bare paths: the default in a pipe.")
 @click.option("-0", "--null", "form", flag_value="null", help="Print paths that end in NUL, for xargs -0.")
-@click.option("--counts", is_flag=True, help="Print how often each tag and topic occurs among the results.")
+@options.counts
 @click.option("--explain", is_flag=True, help="Show the concepts that the query and each result share.")
 @click.option("--kibana", metavar="URL", help="Server: Print a link that opens the results in Discover.")
 @options.model
@@ -53,6 +54,7 @@ def search(
     as_json: bool,
     form: str | None,
     counts: bool,
+    by: tuple[str, ...],
     explain: bool,
     kibana: str | None,
 ) -> None:
@@ -60,6 +62,7 @@ def search(
     example = {name: keywords[name] for name in parameters_of(Example) if name in keywords}
     if text and (_is_path(text) or (example and os.path.isdir(text))):  # search --like ID FOLDER
         folders, text = (text, *folders), None
+    counts = counts or bool(by)
     if k is None:
         k = WINDOW - keywords.get("offset", 0) if counts else 10
     if kibana:
@@ -70,7 +73,7 @@ def search(
         keywords.setdefault("folder", folders)
     if counts and not kibana:
         index.check_search(text, k, **keywords)
-        _print_counts(index.counts(text, k, **keywords), as_json)
+        output.print_counts(index.counts(text, k, by=by, **keywords), as_json)
     else:
         hits = index.search(text, k, **keywords)
         if kibana:
@@ -115,14 +118,21 @@ def _print_hits(hits: list[Hit], form: str) -> None:
     elif form == "json":
         output.json_lines(hits)
     elif form == "table":
-        marks = ["exact" if hit.exact else "" if hit.good else "weak" for hit in hits]
-        rows = [
-            (h.score, mark, _short(h.path or h.id), ", ".join(h.tags[:5])) for h, mark in zip(hits, marks, strict=True)
-        ]
-        output.table(("score", "match", "image", "tags"), rows)
+        rows = [(h.score, _mark(h), _short(h.path or h.id), _matched(h), ", ".join(h.tags[:5])) for h in hits]
+        output.table(("score", "match", "image", "words", "tags"), rows)
     else:
-        for name in (hit.path or hit.id for hit in hits):
-            click.echo(os.fsencode(f"{name}\0" if form == "null" else f"{output.as_line(name)}\n"), nl=False)
+        output.print_paths(hits, null=form == "null")
+
+
+def _mark(hit: Hit) -> str:
+    return "exact" if hit.exact else "" if hit.good else "weak"
+
+
+def _matched(hit: Hit) -> str:
+    """Each of the query's words that a hit has, after the first field that has it."""
+    fields = {word: name for name, words in reversed(list(hit.matched.items())) for word in words}
+    by_field = ((name, [word for word in words if fields[word] == name]) for name, words in hit.matched.items())
+    return shorten("; ".join(f"{name}: {' '.join(words)}" for name, words in by_field if words), 60, placeholder="…")
 
 
 def _print_explained(hits: list[Hit], shared: list[list[Concept]], as_json: bool) -> None:
@@ -144,15 +154,6 @@ def _print_explained(hits: list[Hit], shared: list[list[Concept]], as_json: bool
 
 def _short(path: str) -> str:
     return path.removeprefix(os.getcwd() + os.sep)
-
-
-def _print_counts(counts: Counts, as_json: bool) -> None:
-    if as_json:
-        output.json_lines([counts])
-        return
-    output.note(f"Among {counts.images} results:")
-    for heading, counted in (("tag", counts.tags), ("topic", counts.topics)):
-        output.table(("images", heading), [(count, name) for name, count in list(counted.items())[:20]])
 
 
 @command("describe", "dog.jpg --texts captions.txt")

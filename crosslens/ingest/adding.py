@@ -23,6 +23,7 @@ from crosslens.ingest.sources.buckets import BucketPrefix
 from crosslens.ingest.sources.folders import LocalFiles, resolve
 from crosslens.ingest.sources.source import Source
 from crosslens.ingest.sources.tables import Table, read_fields
+from crosslens.ingest.sources.uploads import Uploads
 from crosslens.ingest.sync.run import SyncRules, SyncRun
 from crosslens.ingest.writer import Writer
 from crosslens.media.exclusions import Exclusions, exclusions_for
@@ -49,8 +50,13 @@ class AddOptions:
     grace: float = 0.0  # the seconds for which a picture waits for its file before pruning forgets it
 
 
-def add(destination: Destination, given: Iterable[Addable], options: AddOptions) -> Report:
-    """Index the items, then the folders and files, then the buckets, and tag whatever has no tags."""
+def add(
+    destination: Destination, given: Iterable[Addable], options: AddOptions, uploads: Uploads | None = None
+) -> Report:
+    """Index the items, then the folders and files, then the buckets, and tag whatever has no tags.
+
+    uploads: those of the index, if the run is to read what their files say where that hasn't been done.
+    """
     workers = _workers(destination, options.ray)
     snapshot = destination.take_snapshot()
     if snapshot and destination.choice.is_explicit:
@@ -64,6 +70,9 @@ def add(destination: Destination, given: Iterable[Addable], options: AddOptions)
         return writer
 
     pipeline, paths = Pipeline(destination.store, open_writer), list[PathLike]()
+    if uploads and snapshot:
+        pipeline.restate(uploads.with_outdated_metadata())
+        pipeline.report.unchanged = 0  # the run wasn't asked about those
     pipeline.add(_not_excluded(_entries_among(given, paths), pipeline))
     pipeline.refresh()
     if paths or options.metadata:

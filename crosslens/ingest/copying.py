@@ -12,10 +12,10 @@ from crosslens.ingest.destination import Destination
 from crosslens.ingest.items import Report, Skipped
 from crosslens.ingest.sources.uploads import Uploads
 from crosslens.ingest.writer import Writer
-from crosslens.store.record import COLUMNS, UPLOADS, WHEREABOUTS, Record
+from crosslens.store.record import COLUMNS, FIELDS, HISTORY, UPLOADS, WHEREABOUTS, Record
 from crosslens.store.settings import IndexSettings
 
-_COMPARED = (*WHEREABOUTS, "said", "sha256", "earlier_hashes", "copied_from")
+_COMPARED = (*WHEREABOUTS, *FIELDS, "metadata_version", "taken", "sha256", *HISTORY)
 
 
 @dataclass(frozen=True)

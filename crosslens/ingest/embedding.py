@@ -1,9 +1,11 @@
 """From entries to what is derived from their content, on every core, embedding each distinct content once."""
 
 import hashlib
+import io
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
+from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeVar
 
@@ -11,41 +13,66 @@ import numpy as np
 
 from crosslens.base.parallel import cores, parallel_map, workers
 from crosslens.errors import ImageError
-from crosslens.ingest.plan import Entry
+from crosslens.ingest.finding import Finding, find
+from crosslens.ingest.items import Skipped
+from crosslens.ingest.plan import Entry, with_finding
 from crosslens.ingest.sources.objects import StoredObject
 from crosslens.model.encoder import Encoder
 from crosslens.store.conditions import Among
 from crosslens.store.protocol import Store
-from crosslens.store.record import CONTENT, Record, pixel_hash
+from crosslens.store.record import CONTENT, Found, Record, pixel_hash
 
 E = TypeVar("E", bound=Entry)
+_Started = tuple[E, Finding | None, Future[Record]]
 
 _BYTES_FOR_A_CORE = 16 * 2**20  # in a chunk
 _REMEMBERED = 2048  # contents of this run, which a server may not show to a search yet
 
 
-def embed_entries(entries: Iterable[E], encoder: Encoder, store: Store) -> Iterator[tuple[E, Record | ImageError]]:
-    """Each entry, in order, with a record of its `CONTENT` columns or the reason why it has none.
+@dataclass(frozen=True, slots=True)
+class _Read:
+    """An image's bytes, and what it and its sidecars say."""
+
+    content: bytes
+    sha256: str
+    finding: Finding
+
+
+def embed_entries(
+    entries: Iterable[E], encoder: Encoder, store: Store, skipped: list[Skipped]
+) -> Iterator[tuple[E, Record | ImageError]]:
+    """Each entry, in order, with a record of its `CONTENT` and of what its file says, or the reason why it has none.
 
     This thread reads one chunk ahead while the workers decode and embed, and does whatever the caller does with the
     results meanwhile too. Two chunks are in memory at most.
+
+    skipped: gets the sidecars that can't be read.
     """
+
+    def results(started: list[_Started[E]]) -> Iterator[tuple[E, Record | ImageError]]:
+        for entry, finding, future in started:
+            result = _result(future)
+            if finding and isinstance(result, Record):
+                skipped.extend(finding.skipped)
+                result = with_finding(result, finding)
+            yield entry, result
+
     recent: OrderedDict[str, Future[Record]] = OrderedDict()
-    running: list[tuple[E, Future[Record]]] = []
+    running: list[_Started[E]] = []
     with workers(encoder.streams) as pool:
         for chunk in _chunks(entries, max(32, 4 * encoder.streams)):
             finishing, running = running, _start(chunk, pool, encoder, store, recent)
             del chunk
-            yield from ((entry, _result(future)) for entry, future in finishing)
-        yield from ((entry, _result(future)) for entry, future in running)
+            yield from results(finishing)
+        yield from results(running)
 
 
-def _chunks(entries: Iterable[E], most: int) -> Iterator[list[tuple[E, bytes | ImageError]]]:
-    chunk: list[tuple[E, bytes | ImageError]] = []
+def _chunks(entries: Iterable[E], most: int) -> Iterator[list[tuple[E, _Read | ImageError]]]:
+    chunk: list[tuple[E, _Read | ImageError]] = []
     size, most_bytes = 0, max(4, cores()) * _BYTES_FOR_A_CORE
-    for entry, content in _contents(entries):
-        chunk.append((entry, content))
-        size += len(content) if isinstance(content, bytes) else 0
+    for entry, read in _contents(entries):
+        chunk.append((entry, read))
+        size += len(read.content) if isinstance(read, _Read) else 0
         if len(chunk) >= most or size >= most_bytes:
             yield chunk
             chunk, size = [], 0
@@ -53,46 +80,47 @@ def _chunks(entries: Iterable[E], most: int) -> Iterator[list[tuple[E, bytes | I
         yield chunk
 
 
-def _contents(entries: Iterable[E]) -> Iterator[tuple[E, bytes | ImageError]]:
-    """The bytes of each entry. Objects are fetched several at a time, since each takes a round trip."""
+def _contents(entries: Iterable[E]) -> Iterator[tuple[E, _Read | ImageError]]:
+    """Each entry, read. Objects are fetched several at a time, since each takes a round trip."""
 
-    def read(entry: E) -> tuple[E, bytes | ImageError]:
+    def read(entry: E) -> tuple[E, _Read | ImageError]:
         try:
-            return entry, entry.item.read()
+            content = entry.item.read()
         except ImageError as error:
             return entry, error
+        return entry, _Read(content, hashlib.sha256(content).hexdigest(), find(io.BytesIO(content), entry.sidecars))
 
     for are_remote, run in groupby(entries, lambda entry: isinstance(entry.item.image, StoredObject)):
         yield from parallel_map(read, run, 4 * min(cores(), 8)) if are_remote else map(read, run)  # noqa: B031
 
 
 def _start(
-    chunk: list[tuple[E, bytes | ImageError]],
+    chunk: list[tuple[E, _Read | ImageError]],
     pool: Executor,
     encoder: Encoder,
     store: Store,
     recent: OrderedDict[str, Future[Record]],
-) -> list[tuple[E, Future[Record]]]:
+) -> list[_Started[E]]:
     """Hand the chunk's new contents to the workers, and take the others from this run or from the store."""
-    hashes = [hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else "" for _, content in chunk]
     # Ids first: a placeholder image may have thousands of copies, and one of them is enough.
-    new = [sha256 for sha256 in hashes if sha256 and sha256 not in recent]
+    new = [read.sha256 for _, read in chunk if isinstance(read, _Read) and read.sha256 not in recent]
     copies = {record.sha256: record.id for record in store.scan([Among("sha256", new)], ["sha256"])}
-    stored = {record.sha256: record for record in store.lookup(list(copies.values()), CONTENT).values()}
-    started = []
-    for (entry, content), sha256 in zip(chunk, hashes, strict=True):
+    reused = store.lookup(list(copies.values()), (*CONTENT, "found", "metadata_version"))
+    stored = {record.sha256: record for record in reused.values()}
+    started: list[_Started[E]] = []
+    for entry, read in chunk:
         future: Future[Record] = Future()
-        if isinstance(content, ImageError):
-            future.set_exception(content)
-        elif sha256 in recent:
-            future = recent[sha256]
-            recent.move_to_end(sha256)
-        elif sha256 in stored:
-            future.set_result(stored[sha256])
-            recent[sha256] = future
+        if isinstance(read, ImageError):
+            future.set_exception(read)
+        elif read.sha256 in recent:
+            future = recent[read.sha256]
+            recent.move_to_end(read.sha256)
+        elif read.sha256 in stored:
+            future.set_result(stored[read.sha256])
+            recent[read.sha256] = future
         else:
-            future = recent[sha256] = pool.submit(_derive, content, sha256, encoder)
-        started.append((entry, future))
+            future = recent[read.sha256] = pool.submit(_derive, read.content, read.sha256, encoder)
+        started.append((entry, read.finding if isinstance(read, _Read) else None, future))
     while len(recent) > _REMEMBERED:
         recent.popitem(last=False)
     return started
@@ -110,7 +138,7 @@ def _derive(content: bytes, sha256: str, encoder: Encoder) -> Record:
         size=len(content),
         width=picture.width,
         height=picture.height,
-        taken=picture.taken,
+        found=Found(taken=picture.taken),
         thumbnail=thumbnail,
         features=encoder.embed_picture(picture).astype(np.float16),
     )

@@ -15,6 +15,7 @@ from crosslens.base.sequences import batches
 from crosslens.errors import ImageError, PassingError, UnreachableError
 from crosslens.ingest.destination import Destination
 from crosslens.ingest.embedding import embed_entries
+from crosslens.ingest.finding import metadata_version
 from crosslens.ingest.items import Item, Report, Skipped
 from crosslens.ingest.plan import Entry, next_record
 from crosslens.ingest.references import References, shown_path
@@ -137,7 +138,7 @@ class Enricher:
                 if len(failures) + len(emptied) >= 256:
                     self._note(failures, emptied, done.report)
 
-        embedded = embed_entries(entries(), self._writer.encoder, self._store)
+        embedded = embed_entries(entries(), self._writer.encoder, self._store, done.report.skipped)
         for batch in batches(progress(embedded, "Enriching", "images"), 32):
             done.overtaken += self._write(batch, failures, done.report)
             self._note(failures, emptied, done.report)
@@ -173,14 +174,15 @@ class Enricher:
         reference = reference.strip()
         state = self._references.state(reference)
         version = f"{named} {state or ''}"
-        if is_settled and (state is None or version == document.version):  # a cleared staging folder loses no vector
+        is_same = is_settled and state in (None, (document.version or "").partition(" ")[2])
+        if is_same and (not document.has_vector or document.metadata_version == metadata_version()):
             return None
         document = document if same_name else replace(document, attempts=0)
         try:
             content = self._references.read(reference)
         except ImageError as error:
             is_passing = isinstance(error, PassingError)
-            if is_passing and same_name and document.has_vector:
+            if is_same or (is_passing and same_name and document.has_vector):  # a cleared folder loses no vector
                 return None
             waits = _RETRY_AFTER[document.attempts :] if is_passing else ()
             return Failure(document, version, str(error), waits[0] if waits else None)

@@ -4,8 +4,10 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import watchfiles
@@ -20,6 +22,7 @@ from crosslens.media.exclusions import Exclusions
 from crosslens.media.files import is_hidden, is_image, read_file
 from crosslens.media.images import is_whole
 from crosslens.media.listing import image_files
+from crosslens.media.metadata import Sidecars, is_sidecar
 from crosslens.store.conditions import Among, AnyOf, Prefix
 
 QUIET = 0.3  # seconds without a change, after which a file that decodes to its end is taken
@@ -89,6 +92,8 @@ class Watcher:
                 exclusions = Exclusions(self._destination.store.settings().exclusions)
                 for path in paths:
                     self._hear(path, exclusions)
+                for image in _described_by(filter(is_sidecar, paths)):
+                    self._hear(image, exclusions)
             if self._present() != present:
                 return
             if time.monotonic() > due:
@@ -164,3 +169,13 @@ class Watcher:
             except ImageError:
                 file.is_whole = False
         return quiet >= PATIENCE or bool(file.is_whole)
+
+
+def _described_by(sidecars: Iterable[str]) -> list[str]:
+    """The images that these files are or were the sidecars of."""
+    images = []
+    for folder, paths in groupby(sorted(sidecars, key=os.path.dirname), os.path.dirname):
+        changed = Sidecars(map(os.path.basename, paths))
+        with suppress(OSError):  # the folder has gone too
+            images += [os.path.join(folder, name) for name in os.listdir(folder) if is_image(name) and changed.of(name)]
+    return images

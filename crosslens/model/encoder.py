@@ -46,6 +46,9 @@ class TextEncoder(Protocol):
         alone: no other text is waiting, so this one may use several cores.
         """
 
+    def knows_word(self, word: str) -> bool:
+        """Whether a lower-case word is one of everyday language, as far as its vocabulary tells."""
+
 
 class Encoder:
     """An encoder's folder, opened: an image tower, and a text tower that shares its space unless this is a CNN.
@@ -109,6 +112,9 @@ class Encoder:
         """The features of one text, as `TextEncoder` describes."""
         tokenize, table = self._tokenizer_and_table
         return self.text_tower(table[tokenize(text, truncate)].astype(np.float32), alone)
+
+    def knows_word(self, word: str) -> bool:
+        return self._tokenizer_and_table[0].knows_word(word)
 
     @cached_property
     def _tokenizer_and_table(self) -> tuple[Tokenizer, Array]:

@@ -23,18 +23,27 @@ class PinnedCheckpoint:
 
 
 @dataclass(frozen=True)
-class GoodMatchRule:
-    """The cosine that a hit needs to count as a good match."""
+class GoodTextMatch:
+    """The cosines that make a hit a good match for a text."""
 
-    min_top_score: float = -1.0  # if even the best hit is under this, none is good
+    min_share_of_top: float
     min_score: float = -1.0
-    min_share_of_top: float = 0.0
+    top_among_1000: float = -1.0  # if even the best of 1,000 images is under this, none is good
+    rise: float = 0.0  # of that, with the logarithm of their number: among more images, one fits better by chance
+    name_score: float | None = None  # from which `query/names.py` takes a text for a name
 
-    def lowest_good_score(self, top_score: float) -> float:
-        """The score from which a hit is good, in a search whose best hit has `top_score`."""
-        if top_score < self.min_top_score:
-            return math.inf
-        return max(self.min_score, self.min_share_of_top * top_score)
+    def score_that_shows_it(self, images: int) -> float:
+        """The score that the best of this many images has to reach, for any to be good."""
+        return self.top_among_1000 + self.rise * math.log(min(max(images, 20), 10_000) / 1000)
+
+
+@dataclass(frozen=True)
+class GoodImageMatch:
+    """The cosines that make a hit a good match for an example image."""
+
+    min_share_of_top: float = 0.85  # with a text beside the example, or among too few images to know what is usual
+    min_score: float = -1.0
+    min_share_of_the_rest: float = 0.4  # of the way from the collection's median cosine up to 1
 
 
 @dataclass(frozen=True)
@@ -90,8 +99,8 @@ class Family:
     """Encoders whose cosines lie at the same levels, and all that crosslens assumes about those levels."""
 
     checkpoints: tuple[PinnedCheckpoint, ...]
-    good_text_match: GoodMatchRule  # for a query that is one text
-    good_image_match: GoodMatchRule  # for a query that is one example image
+    good_text_match: GoodTextMatch
+    good_image_match: GoodImageMatch
     query: QueryLevels
     tags: TagLevels
     labels: LabelLevels
@@ -107,8 +116,8 @@ DEFAULT_CHECKPOINT = PinnedCheckpoint(
 # The levels of queries, tags and captions were chosen on Flickr8k's training split.
 SIGLIP_2 = Family(
     checkpoints=(DEFAULT_CHECKPOINT,),
-    good_text_match=GoodMatchRule(min_top_score=0.088, min_score=0.07, min_share_of_top=0.65),
-    good_image_match=GoodMatchRule(min_score=0.72),
+    good_text_match=GoodTextMatch(0.7, min_score=0.07, top_among_1000=0.102, rise=0.006, name_score=0.15),
+    good_image_match=GoodImageMatch(min_score=0.72),
     # Cosines between images spread about four times as widely as those between a text and images.
     query=QueryLevels(image_weight=0.25, exclude_weight=0.5, topic_bonus=0.005),
     # In more than 97% of the photos of dogs alone, "person" is under `min_similarity`.
@@ -131,8 +140,8 @@ SIGLIP_2 = Family(
 UNKNOWN_FAMILY = replace(
     SIGLIP_2,
     checkpoints=(),
-    good_text_match=GoodMatchRule(min_share_of_top=0.65),
-    good_image_match=GoodMatchRule(min_share_of_top=0.85),
+    good_text_match=GoodTextMatch(min_share_of_top=0.65),
+    good_image_match=GoodImageMatch(),
 )
 
 # The first SigLIP is pinned, but has no levels of its own.

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from crosslens.base.arrays import Array
+from crosslens.base.arrays import Array, unit
 from crosslens.base.identity import EncoderId, ModelId
+from crosslens.errors import TextTooLongError
 from crosslens.model.encoder import Encoder, TextEncoder, embed_texts
 from crosslens.model.families import Family, family_of
 from crosslens.model.head import TEXT_ENCODER, Head, Side
@@ -81,9 +83,10 @@ class Model:
     def query_features(self) -> Callable[[str], Array]:
         """A function from a query's text to its features, as (1, dimensions).
 
-        It remembers the latest queries, since paging, counting and explaining ask for the same one again.
+        A text that is too long for the encoder is read in parts. It remembers the latest queries, since paging,
+        counting and explaining ask for the same one again.
         """
-        return lru_cache(256)(lambda text: embed_texts(self.text_encoder, [text]))
+        return lru_cache(256)(lambda text: unit(self._features_in_parts(text))[None])
 
     def vectors(self, side: Side, features: Array) -> Array:
         """The vectors that are searched, from an encoder's features. Without a head they are the features."""
@@ -101,3 +104,22 @@ class Model:
         """Each image's confident tags, or exactly `k` of them, and its topics."""
         features = self.encoder.embed_images(images)
         return self.tagger.tag(features, k)
+
+    def _features_in_parts(self, text: str) -> Array:
+        """The sum of the features of a text's parts, each weighed by its length."""
+        try:
+            return len(text) * self.text_encoder.embed_text(text, alone=True)
+        except TextTooLongError:
+            first, second = map(self._features_in_parts, _halves(text.strip()))
+            return first + second
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """A text cut near its middle: after a sentence, or else after a word."""
+    middle = len(text) // 2
+    for boundary in (r"[.!?]\s|[。！？\n]", r"\s"):
+        cuts = [found.end() for found in re.finditer(boundary, text) if abs(found.end() - middle) < middle // 2]
+        if cuts:
+            middle = min(cuts, key=lambda cut: abs(cut - len(text) / 2))
+            break
+    return text[:middle], text[middle:]

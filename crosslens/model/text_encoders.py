@@ -12,7 +12,7 @@ from crosslens.base.arrays import Array, unit
 from crosslens.base.identity import EncoderId
 from crosslens.base.parallel import cores
 from crosslens.base.words import words
-from crosslens.errors import InputError, ModelError, reason
+from crosslens.errors import InputError, ModelError, TextTooLongError, reason
 from crosslens.model.encoder import TextEncoder
 from crosslens.model.manifest import FORMAT, check_format
 from crosslens.model.runtimes.devices import chosen
@@ -43,6 +43,9 @@ class WordTable:
         word_vectors = (self._table[rows].mean(0, np.float32) for rows in known)
         return unit(sum(word_vectors, np.zeros(self.id.dimensions)))
 
+    def knows_word(self, word: str) -> bool:
+        return word in self._rows
+
     def _rows_of(self, word: str) -> list[int]:
         """The word's own row, or else those of its character n-grams, which only a FastText table has."""
         keys = [word] if word in self._rows else subwords(word)
@@ -69,8 +72,11 @@ class Bert:
         """The features of one text, as `TextEncoder` describes."""
         tokens = self._tokenizer.encode(text.encode(errors="replace").decode())
         if tokens.overflowing and not truncate:
-            raise InputError(f"The text has more than the {len(tokens)} tokens that the model reads. Shorten it.")
+            raise TextTooLongError(f"The text has more than the {len(tokens)} tokens that the model reads. Shorten it.")
         return self._tower(np.array(tokens.ids, np.int64), alone)
+
+    def knows_word(self, word: str) -> bool:
+        return len(self._tokenizer.encode(word, add_special_tokens=False)) == 1
 
     @cached_property
     def _tokenizer(self) -> Any:

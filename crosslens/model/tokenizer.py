@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
 
-from crosslens.errors import InputError
+from crosslens.errors import InputError, TextTooLongError
 from crosslens.model.manifest import Inputs
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -30,6 +30,15 @@ class Tokenizer:
         ids: list[int] = self._pieces.encode(" ".join(text.lower().split()).encode(errors="replace"))
         room = self._inputs.text_length - 1
         if len(ids) > room and not truncate:
-            raise InputError(f"The text has {len(ids)} tokens and the model reads {room}. Shorten it to a sentence.")
+            raise TextTooLongError(
+                f"The text has {len(ids)} tokens and the model reads {room}. Shorten it to a sentence."
+            )
         padding = [self._pieces.piece_to_id(self._inputs.pad_token)] * (room - len(ids))
         return [*ids[:room], self._pieces.eos_id(), *padding]
+
+    def knows_word(self, word: str) -> bool:
+        """Whether a lower-case word is a token of its own, and is no commoner with a capital, as a name would be."""
+        plain, capital = (self._pieces.piece_to_id(f"▁{each}") for each in (word, word.title()))
+        if self._pieces.is_unknown(plain):
+            return False
+        return self._pieces.is_unknown(capital) or self._pieces.get_score(plain) >= self._pieces.get_score(capital)

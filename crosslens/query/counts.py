@@ -1,18 +1,21 @@
 """Tags and topics, counted."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from crosslens.base.numbers import as_text
 from crosslens.base.phrases import first_few
+from crosslens.base.sequences import as_list
 from crosslens.errors import InputError, NoIndexError
 from crosslens.model.snapshot import ModelSnapshot
 from crosslens.model.tagger import Tagger
 from crosslens.model.topics import Topics
-from crosslens.query.hits import Hit
+from crosslens.query.hits import Hit, field_of
 from crosslens.store.conditions import Among
-from crosslens.store.protocol import Counts, Store
+from crosslens.store.protocol import Counts, Store, without_case
 from crosslens.store.record import folder_name
+from crosslens.store.searchable import folded
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,22 @@ class TopicSummary:
     size: int  # images
 
 
-def count_among(hits: Sequence[Hit]) -> Counts:
-    """The tags, topics, folders and years of some hits."""
+def count_among(hits: Sequence[Hit], by: Sequence[str]) -> Counts:
+    """The tags, topics, folders and years of some hits, and their values of the fields `by`."""
     values = (
         [tag for hit in hits for tag in hit.tags],
         [topic for hit in hits for topic in hit.topics],
         [folder_name(hit.path) for hit in hits],
         [(hit.taken or "")[:4] for hit in hits],
     )
-    return Counts(len(hits), *(dict(Counter(filter(None, each)).most_common()) for each in values))
+    tags, topics, folders, years = (dict(Counter(filter(None, each)).most_common()) for each in values)
+    fields = {name: without_case((value, 1) for hit in hits for value in _values_of(hit, name)) for name in by}
+    return Counts(len(hits), tags, topics, folders, years, fields)
+
+
+def _values_of(hit: Hit, name: str) -> Iterable[str]:
+    plain = (as_text(each) for each in as_list(field_of(hit.fields, name)) if isinstance(each, str | int | float))
+    return {folded(text): text for text in plain}.values()
 
 
 def topic_model(store: Store, snapshot: ModelSnapshot | None) -> tuple[Tagger, Topics]:

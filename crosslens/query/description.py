@@ -12,7 +12,8 @@ from crosslens.errors import InputError
 from crosslens.model.model import Model
 from crosslens.store.conditions import Has
 from crosslens.store.protocol import Store
-from crosslens.store.record import field_values
+from crosslens.store.record import FIELDS
+from crosslens.store.searchable import field_values
 
 if TYPE_CHECKING:
     from crosslens.media.images import ImageLike
@@ -39,5 +40,5 @@ def describe(store: Store, model: Model, image: ImageLike, k: int, texts: Iterab
 
 
 def _captions(store: Store) -> list[str]:
-    values = (value for record in store.scan([Has("fields.caption")], ["said"]) for value in field_values(record))
+    values = (value for record in store.scan([Has("fields.caption")], FIELDS) for value in field_values(record))
     return sorted({value.text for value in values if value.name == "caption" and value.text})

@@ -1,34 +1,30 @@
 """The filters of a search. Each is defined here once: its keyword, its option, and the conditions it stands for."""
 
-import calendar
 import json
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date, datetime
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypedDict
 
-from crosslens.base.numbers import as_text, parse_number
 from crosslens.base.paths import PathLike, as_prefix, expanded, is_url
 from crosslens.base.sequences import as_list, batches
 from crosslens.base.text_files import read_text
 from crosslens.errors import InputError, reason
+from crosslens.query.filter_values import Moment, Place, kilometres, on_field, period, position
 from crosslens.query.parameters import Parameter, parameters_of
-from crosslens.store.conditions import Among, AnyOf, Between, Condition, Not, Prefix, QueryDsl, SameNumber, Where
+from crosslens.store.conditions import Among, AnyOf, Between, Condition, Near, Not, Prefix, QueryDsl, Where
 
-Moment = str | int | date
-
-_DATE = re.compile(r"(\d{4})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d))?)?)?)?")
-_CODE = re.compile(r"0\d.*|.*\d[eE]\d+|(\D*\d){16}.*", re.S)  # such as 007, 12E3, or more digits than a float has
+_RADIUS_KM = 25
 
 
 @dataclass(frozen=True)
 class FilterContext:
-    """What a filter may have to ask of the index."""
+    """What a filter may have to ask of the index, or of another keyword."""
 
     find_topic: Callable[[str], str]  # a topic's whole name, from some of its words
     find_files: Callable[[Sequence[str]], list[str]]  # the ids of the images whose paths match some patterns
+    radius: str | float | None = None
 
 
 def _in_folders(folders: PathLike | Sequence[PathLike], context: FilterContext) -> Where:
@@ -44,11 +40,11 @@ def _not_these_files(patterns: str | Sequence[str], context: FilterContext) -> W
 
 
 def _since(moment: Moment, context: FilterContext) -> Where:
-    return [Between("taken", low=_second(moment, last=False))]
+    return [Between("taken", low=period(moment)[0])]
 
 
 def _until(moment: Moment, context: FilterContext) -> Where:
-    return [Between("taken", high=_second(moment, last=True))]
+    return [Between("taken", high=period(moment)[1])]
 
 
 def _with_tags(tags: str | Sequence[str], context: FilterContext) -> Where:
@@ -60,10 +56,11 @@ def _of_topics(topics: str | Sequence[str], context: FilterContext) -> Where:
 
 
 def _with_fields(wanted: Mapping[str, Any], context: FilterContext) -> Where:
-    return [
-        (_in_range if isinstance(value, Mapping) else _equal_to)(f"fields.{name.lower()}", value)
-        for name, value in wanted.items()
-    ]
+    return [on_field(name.lower(), value) for name, value in wanted.items()]
+
+
+def _near(place: Place, context: FilterContext) -> Where:
+    return [Near(*position(place), _RADIUS_KM if context.radius is None else kilometres(context.radius))]
 
 
 def _query_dsl(query: Mapping[str, Any], context: FilterContext) -> Where:
@@ -117,6 +114,12 @@ class Filters(TypedDict, total=False):
         Moment | None, Parameter("Only those taken in or after 2024, 2024-06 or 2024-06-30.", "DATE", conditions=_since)
     ]
     until: Annotated[Moment | None, Parameter("Only those taken in or before it.", "DATE", conditions=_until)]
+    near: Annotated[
+        Place | None, Parameter("Only those taken near a town, or near LAT,LON.", "PLACE", conditions=_near)
+    ]
+    radius: Annotated[
+        str | float | None, Parameter(f"How near: 5km, 500m or 3mi. Default: {_RADIUS_KM}km.", "DISTANCE")
+    ]
     tag: Annotated[
         str | Sequence[str] | None,
         Parameter("Only those with this tag, or all of several.", "WORD", most=20, conditions=_with_tags),
@@ -128,7 +131,7 @@ class Filters(TypedDict, total=False):
     where: Annotated[
         Mapping[str, Any] | None,
         Parameter(
-            "Only those whose field has a value, or lies in a range: sku=A1, price>=10, price<=20.",
+            "Only those whose field has a value, or lies in a range: sku=A1, price>=10, sold<=2024-06.",
             "FIELD=VALUE",
             most=200,
             parse=parse_where,
@@ -150,41 +153,13 @@ class Filters(TypedDict, total=False):
 def conditions(filters: Mapping[str, Any], context: FilterContext) -> list[Condition]:
     """The conditions of the filters among some keywords."""
     since, until = filters.get("since"), filters.get("until")
-    if since and until and _second(since, last=False) > _second(until, last=True):
+    if since and until and period(since)[0] > period(until)[1]:
         raise InputError(f"No date is both since {since} and until {until}. Swap the two.")
+    if filters.get("radius") is not None and not filters.get("near"):
+        raise InputError("A radius needs a centre. Give one with --near PLACE.")
+    context = replace(context, radius=filters.get("radius"))
     found: list[Condition] = []
     for name, parameter in parameters_of(Filters).items():
         if parameter.conditions and filters.get(name) not in (None, [], (), {}):
             found += parameter.conditions(filters[name], context)
     return found
-
-
-def _equal_to(field: str, wanted: Any) -> Condition:
-    """A value matches as it was typed, or as a number: `49.9` finds `49.90`."""
-    texts = [as_text(value) for value in as_list(wanted)]
-    numbers = [parse_number(text) for text in texts if not _CODE.fullmatch(text)]
-    same_numbers = [SameNumber(field, number) for number in numbers if number is not None]
-    return AnyOf([Among(field, texts), *same_numbers]) if same_numbers else Among(field, texts)
-
-
-def _in_range(field: str, wanted: Mapping[str, Any]) -> Condition:
-    ends = {end: parse_number(as_text(value)) for end, value in wanted.items()}
-    if not ends or ends.keys() - {"min", "max"} or None in ends.values():
-        raise InputError(f"A range takes numbers as min and max, and {field} has {dict(wanted)}. Write them as 12.5.")
-    return Between(field, ends.get("min"), ends.get("max"))
-
-
-def _second(moment: Moment, last: bool) -> str:
-    """The first or last second of the year, month, day or minute that `moment` names."""
-    text = moment.strftime("%Y-%m-%d %H:%M:%S") if isinstance(moment, datetime) else str(moment).strip()
-    match = _DATE.fullmatch(text)
-    try:
-        if not match:
-            raise ValueError(text)
-        parts = [int(part) for part in match.groups() if part]
-        year, month = [*parts, 12 if last else 1][:2]
-        rest = [calendar.monthrange(year, month)[1], 23, 59, 59] if last else [1, 0, 0, 0]
-        day, hour, minute, second = parts[2:] + rest[len(parts[2:]) :]
-        return datetime(year, month, day, hour, minute, second).isoformat()
-    except ValueError:
-        raise InputError(f"{text!r} isn't a date with the year first. Write 2024, 2024-06 or 2024-06-30.") from None

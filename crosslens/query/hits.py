@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from crosslens.store.record import Record
+from crosslens.store.record import FIELDS, Record
 
-SHOWN = ("path", "tags", "topics", "said", "size", "width", "height", "taken")  # the columns that a hit is made of
+# The columns that a hit is made of.
+SHOWN = ("source", "path", "tags", "topics", *FIELDS, "size", "width", "height", "taken")
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,14 @@ class Hit:
     score: float  # the cosine to the query
     tags: list[str]
     topics: list[str]
-    exact: bool  # the query's words are in its file name, fields or tags
+    exact: bool  # all the query's words are in its names or fields, or the query is one of its tags
     fields: Mapping[str, Any] = field(default_factory=dict)
     size: int | None = None
     width: int | None = None
     height: int | None = None
     taken: str | None = None
     good: bool = True  # whether it is likely to be what the query means, and not merely the nearest there is
+    matched: Mapping[str, list[str]] = field(default_factory=dict)  # by field, the query's words that it has there
 
     @classmethod
     def of(cls, record: Record, score: float = 0.0, exact: bool = False) -> "Hit":
@@ -39,3 +41,12 @@ class Hits(list[Hit]):
     def __init__(self, hits: Iterable[Hit] = (), notes: Iterable[str] = ()) -> None:
         super().__init__(hits)
         self.notes = list(notes)
+
+
+def field_of(fields: Any, name: str) -> Any:
+    """The value of a field, by its name in any letter case. A dotted name reaches into an object."""
+    value = fields
+    for part in [name] if name.lower() in map(str.lower, fields) else name.split("."):
+        members = value.items() if isinstance(value, dict) else ()
+        value = next((member for key, member in members if key.lower() == part.lower()), None)
+    return value

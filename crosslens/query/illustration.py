@@ -11,12 +11,9 @@ from crosslens.base.sequences import batches
 from crosslens.errors import InputError
 from crosslens.model.model import Model
 from crosslens.model.topics import Topics, main_topics
-from crosslens.query.filters import Filters
-from crosslens.query.hits import Hit
-from crosslens.query.ranking import rank
-from crosslens.query.request import Request
+from crosslens.query.hits import SHOWN, Hit
 from crosslens.store.conditions import Among, Where
-from crosslens.store.protocol import Store
+from crosslens.store.protocol import Query, Store
 
 _PASSAGE_WORDS = 40  # what the text tower has room for
 _LEAST_WEIGHT = 0.05
@@ -45,12 +42,9 @@ def illustrate(store: Store, model: Model, topics: Topics, text: str, k: int, wh
     best = [passages[int(about[:, topic].argmax())] for topic in chosen]
     found: list[Illustration] = []
     for topic, passage, vector in zip(chosen, best, model.embed_texts(best, truncate=True), strict=True):
-        name, page = topics.names[topic], Request.of(None, len(found) + 1, Filters, {})
-        hits = [
-            hit
-            for more in ([], [Among("topics", [name])])
-            for hit in rank(store, model.id, vector, [*where, *more], page)
-        ]
+        name, query = topics.names[topic], Query(model.encoder_id, vector, len(found) + 1, model.id.head)
+        rankings = store.nearest(query, [where, [*where, Among("topics", [name])]], SHOWN)
+        hits = [Hit.of(record, score) for ranking in rankings for record, score in ranking]
         fresh = [hit for hit in hits if all(hit.id != each.hit.id for each in found)]
         if fresh:
             hit = max(fresh, key=lambda hit: hit.score + model.family.query.topic_bonus * (name in hit.topics))

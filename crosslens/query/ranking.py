@@ -1,76 +1,91 @@
-"""From a vector and conditions to a page of hits."""
+"""From a vector, the tiers of its words and some conditions to a page of hits."""
 
 import json
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from crosslens.base.arrays import Array
-from crosslens.base.identity import ModelId
-from crosslens.base.words import words
-from crosslens.model.families import GoodMatchRule
-from crosslens.query.hits import SHOWN, Hit
+from crosslens.query.hits import SHOWN, Hit, field_of
+from crosslens.query.matching import Tier, WordMatching
 from crosslens.query.request import WINDOW, Request
-from crosslens.store.conditions import Among, AnyOf, Condition, Phrase, Where
+from crosslens.store.conditions import Where
 from crosslens.store.protocol import Query, Store
+from crosslens.store.record import Record
+
+_REORDERED = 10  # the first results, which the exact bonus of their words puts in order
 
 
-def rank(
-    store: Store, model: ModelId, vector: Array, where: Where, request: Request, rule: GoodMatchRule | None = None
-) -> list[Hit]:
-    """The page that the request asks for: exact matches, then all others, each by cosine."""
-    end, collapse = request["offset"] + request.k, request["collapse"]
-    keywords = keyword_condition(request.text) if request["keywords"] else None
-    depth = min(4 * end, WINDOW) if collapse else end
-    while True:
-        hits = _top(store, Query(model.encoder, vector, depth, model.head), where, keywords, request["min_score"])
-        kept = _collapse(hits, collapse) if collapse else hits
-        if len(kept) >= end or len(hits) < depth or depth == WINDOW:
-            return (_marked(kept, rule) if rule else kept)[request["offset"] : end]
-        depth = WINDOW
+@dataclass(frozen=True)
+class Candidate:
+    """An image that a tier's search found."""
+
+    record: Record
+    score: float
+    tier: Tier
+    is_good: bool = True
+
+    @property
+    def standing(self) -> tuple[int, float]:
+        return self.tier.rank, self.score + self.tier.bonus
 
 
-def keyword_condition(text: str | None) -> Condition | None:
-    """The condition for an exact match: the whole query as a phrase or a tag, or one of its codes, such as `AB-1234`.
+@dataclass(frozen=True)
+class Ranker:
+    """Finds and orders the hits of one query.
 
-    Single plain words of a longer query don't count: they would lift whatever mentions "dog" above the dog in the snow.
+    The best k of all are among the best k of some tier, so the order is exact, and the same on every page.
+
+    lowest_good: the score from which a hit is good by its looks, given the best cosine of any image if that is known.
     """
-    if not text or not words(text):
-        return None
-    codes = [part for part in text.split() if re.search(r"[^\W\d_][\W_]*\d{3}|\d{5}", part)]
-    phrases = dict.fromkeys(map(words, [text, *codes]))
-    return AnyOf([*map(Phrase, phrases), Among("tags", [" ".join(text.lower().split())])])
+
+    store: Store
+    query: Query
+    tiers: Sequence[Tier]
+    matching: WordMatching | None
+    lowest_good: Callable[[float | None], float]
+
+    def page(self, where: Where, request: Request) -> list[Hit]:
+        """The hits that the request asks for."""
+        end, collapse = request["offset"] + request.k, request["collapse"]
+        depth = max(min(4 * end, WINDOW) if collapse else end, _REORDERED)
+        while True:
+            found = self._best(where, depth, request["min_score"])
+            kept = _collapse(found, collapse) if collapse else found
+            if len(kept) >= end or len(found) < depth or depth == WINDOW:
+                return [self._hit(each) for each in kept[request["offset"] : end]]
+            depth = WINDOW
+
+    def _best(self, where: Where, depth: int, min_score: float | None) -> list[Candidate]:
+        wheres = [[*where, tier.condition] if tier.condition else where for tier in self.tiers]
+        rankings = self.store.nearest(replace(self.query, k=depth), wheres, SHOWN)
+        found: dict[str, Candidate] = {}
+        for tier, ranking in zip(self.tiers, rankings, strict=True):
+            for record, score in ranking:
+                if min_score is None or score >= min_score:
+                    found.setdefault(record.id, Candidate(record, score, tier))
+        if not found:
+            return []
+        lowest = self.lowest_good(None if where else rankings[-1][0][1])
+        best = sorted(found.values(), key=lambda each: each.standing, reverse=True)[:depth]
+        best = [replace(each, is_good=each.tier.rank > 0 or each.standing[1] >= lowest) for each in best]
+        return [*self._reordered(best[:_REORDERED]), *best[_REORDERED:]]
+
+    def _reordered(self, best: list[Candidate]) -> list[Candidate]:
+        if not self.matching or not self.matching.has_matches:
+            return best
+        bonuses = self.matching.bonuses([each.record for each in best])
+        keys = [(each.tier.rank, each.is_good, each.score + bonus) for each, bonus in zip(best, bonuses, strict=True)]
+        return [best[place] for place in sorted(range(len(best)), key=keys.__getitem__, reverse=True)]
+
+    def _hit(self, found: Candidate) -> Hit:
+        matched = self.matching.matched(found.record) if self.matching else {}
+        return replace(Hit.of(found.record, found.score, found.tier.is_exact), good=found.is_good, matched=matched)
 
 
-def field_of(hit: Hit, name: str) -> Any:
-    """The value of a hit's field, by its name in any letter case. A dotted name reaches into an object."""
-    value: Any = hit.fields
-    for part in [name] if name.lower() in map(str.lower, value) else name.split("."):
-        members = value.items() if isinstance(value, dict) else ()
-        value = next((member for key, member in members if key.lower() == part.lower()), None)
-    return value
-
-
-def _top(store: Store, query: Query, where: Where, keywords: Condition | None, min_score: float | None) -> list[Hit]:
-    wheres = {True: [*where, keywords], False: where} if keywords else {False: where}
-    hits: dict[str, Hit] = {}
-    for exact, ranking in zip(wheres, store.nearest(query, list(wheres.values()), SHOWN), strict=True):
-        for record, score in ranking:
-            if min_score is None or score >= min_score:
-                hits.setdefault(record.id, Hit.of(record, score, exact))
-    return list(hits.values())[: query.k]
-
-
-def _marked(hits: Sequence[Hit], rule: GoodMatchRule) -> list[Hit]:
-    needed = rule.lowest_good_score(max((hit.score for hit in hits), default=0.0))
-    return [hit if hit.exact or hit.score >= needed else replace(hit, good=False) for hit in hits]
-
-
-def _collapse(hits: Sequence[Hit], name: str) -> list[Hit]:
-    """The best hit for each value of a field. Hits without the field all stay."""
-    best: dict[Any, Hit] = {}
-    for hit in hits:
-        value = field_of(hit, name)
-        best.setdefault((hit.id,) if value is None else json.dumps(value), hit)
+def _collapse(found: Sequence[Candidate], name: str) -> list[Candidate]:
+    """The best for each value of a field, in any letter case. Those without the field all stay."""
+    best: dict[Any, Candidate] = {}
+    for each in found:
+        value = field_of(each.record.fields, name)
+        best.setdefault((each.record.id,) if value is None else json.dumps(value, ensure_ascii=False).casefold(), each)
     return list(best.values())

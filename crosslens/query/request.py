@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from crosslens.media.images import ImageLike
 
 WINDOW = 1000  # paging and counts cover this many results
+MOST_CHARACTERS = 10_000  # of a query's texts together
 
 _FILE_PATTERN = re.compile(r"\S*\*\S*|(~|\.\.?)?/.*|.*\S/", re.S)
 
@@ -40,7 +41,7 @@ class SearchOptions(QueryOptions, total=False):
     min_score: Annotated[float | None, Parameter("The lowest cosine to show.", "COSINE", "number")]
     collapse: Annotated[str | None, Parameter("Only the best result for each value of this field.", "FIELD")]
     keywords: Annotated[
-        bool, Parameter("Put exact matches in names, fields and tags first.", kind="switch", default=True)
+        bool, Parameter("Rank by the words in names, fields and tags too.", kind="switch", default=True)
     ]
 
 
@@ -76,6 +77,9 @@ class Request:
     def _check(self) -> None:
         if self.k < 1 or self["offset"] < 0 or self["offset"] + self.k > WINDOW:
             raise InputError(f"A search reaches results 1 to {WINDOW}. Choose -k and --offset within them.")
+        length = sum(map(len, [self.text or "", *as_list(self["exclude"])]))
+        if length > MOST_CHARACTERS:
+            raise InputError(f"The query has {length:,} characters, and the limit is {MOST_CHARACTERS:,}. Shorten it.")
         if self["min_score"] is not None and not -1 <= self["min_score"] <= 1:
             raise InputError("A score is a cosine. Give --min-score between -1 and 1; good text matches exceed 0.1.")
         for text in filter(_FILE_PATTERN.fullmatch, as_list(self["exclude"])):

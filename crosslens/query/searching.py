@@ -1,8 +1,10 @@
 """Runs a request against an index."""
 
-import logging
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,13 @@ from crosslens.model.snapshot import ModelSnapshot
 from crosslens.query import fields
 from crosslens.query.counts import find_topic
 from crosslens.query.filters import FilterContext, conditions
-from crosslens.query.hits import SHOWN, Hit, Hits
-from crosslens.query.ranking import field_of, rank
+from crosslens.query.goodness import lowest_good_score
+from crosslens.query.hits import SHOWN, Hit, Hits, field_of
+from crosslens.query.matching import Tier, WordMatching
+from crosslens.query.names import everyday_words, is_a_name
+from crosslens.query.ranking import Ranker
 from crosslens.query.request import Request
-from crosslens.query.vector import good_match_rule, query_vector
+from crosslens.query.vector import QueryVector, query_vector
 from crosslens.store.conditions import Where
 from crosslens.store.opening import on_server
 from crosslens.store.protocol import Counts, Query, Store
@@ -33,14 +38,27 @@ class Search:
         self._store, self._snapshot, self._request = store, snapshot, request
         self._notes: list[str] = []
         self.where: Where = conditions(request.options, FilterContext(self._find_topic, self._find_files))
-        self._notes += fields.check_ranges(store, self.where)
+        self._notes += fields.check_ranges(store, self.where) + fields.check_dates(store, self.where)
 
     def nearest(self, model: Model) -> Hits:
-        """The images nearest to the query."""
-        parts = self._query_parts(model)
-        return self._with_notes(
-            rank(self._store, model.id, query_vector(*parts), self.where, self._request, good_match_rule(*parts))
-        )
+        """The images that fit the query best, by their looks and by their words."""
+        store, request, vector = self._store, self._request, self.vector(model)
+        text = request.text
+        matching = WordMatching(store, text, everyday_words(model.text_encoder)) if text else None
+        is_name = bool(text and matching and matching.may_be_a_name and is_a_name(model, model.query_features(text)))
+        tells_nothing_of_looks = matching and (is_name or matching.is_code) and vector.example is None
+        index_size = matching.index_size if matching else store.count_each([[]])[0]
+
+        @cache
+        def lowest_good(top_score: float | None) -> float:
+            return (
+                math.inf if tells_nothing_of_looks else lowest_good_score(store, model, vector, index_size, top_score)
+            )
+
+        used = matching if request["keywords"] else None
+        query = Query(model.encoder_id, vector.whole, request.k, model.id.head)
+        ranker = Ranker(store, query, used.tiers(is_name) if used else [Tier(None)], used, lowest_good)
+        return self._with_notes(ranker.page(self.where, request))
 
     def newest(self) -> Hits:
         """The newest images that pass the filters."""
@@ -48,35 +66,45 @@ class Search:
         records = self._store.newest(self.where, offset + self._request.k, SHOWN)
         return self._with_notes([Hit.of(record) for record in records[offset:]])
 
-    def tally(self) -> Counts:
+    def every_image(self) -> Iterator[Hit]:
+        """All images that pass the filters, in the order of their paths."""
+        records = self._store.scan(self.where, SHOWN, by_path=True)
+        first = list(islice(records, 1))
+        self._log_notes([] if first else self._filtered_fields())
+        return map(Hit.of, chain(first, records))
+
+    def tally(self, by: Sequence[str]) -> Counts:
         """The counts among all images that pass the filters."""
-        counts = self._store.tally(self.where)
-        self._log_notes([] if counts.images else list(self._request["where"] or ()))
+        counts = self._store.tally(self.where, by)
+        self._log_notes([] if counts.images else self._filtered_fields())
         return counts
 
     def knn_clause(self, model: Model) -> dict[str, Any]:
         """The search as the `knn` of a request to the server."""
-        server, vector = on_server(self._store, "A knn clause"), query_vector(*self._query_parts(model))
+        server, vector = on_server(self._store, "A knn clause"), self.vector(model).whole
         self._log_notes([])
         return server.knn(Query(model.encoder_id, vector, self._request.k, model.id.head), self.where)
 
-    def _query_parts(self, model: Model) -> tuple[Model, str | None, Array | None, list[str]]:
-        request = self._request
-        return model, request.text, example_features(self._store, model, request), as_list(request["exclude"])
+    def vector(self, model: Model) -> QueryVector:
+        """The vector of the request's text, example and excluded texts."""
+        example = example_features(self._store, model, self._request)
+        return query_vector(model, self._request.text, example, as_list(self._request["exclude"]))
+
+    def _filtered_fields(self) -> list[str]:
+        return [name for name in self._request["where"] or () if name.lower() != "taken"]
 
     def _with_notes(self, hits: list[Hit]) -> Hits:
         """A field's name is looked up only if the hits don't show that it exists, so a usual search pays nothing."""
         collapse = self._request["collapse"]
-        doubtful = [] if hits else list(self._request["where"] or ())
-        if collapse and all(field_of(hit, collapse) is None for hit in hits):
+        doubtful = [] if hits else self._filtered_fields()
+        if collapse and all(field_of(hit.fields, collapse) is None for hit in hits):
             doubtful.append(collapse)
         self._log_notes(doubtful)
         return Hits(hits, self._notes)
 
     def _log_notes(self, doubtful_fields: list[str]) -> None:
         self._notes += fields.check_names(self._store, doubtful_fields)
-        for note in self._notes:
-            logging.getLogger("crosslens.notes").warning("%s", note)
+        fields.log(self._notes)
 
     def _find_topic(self, asked: str) -> str:
         return find_topic(self._store, self._snapshot, asked)

@@ -1,16 +1,25 @@
-"""Turns the parts of a query into the one unit vector that is searched for, and picks the rule for a good match."""
+"""Turns the parts of a query into the one unit vector that is searched for."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from crosslens.base.arrays import Array, unit
-from crosslens.errors import InputError
-from crosslens.model.families import UNKNOWN_FAMILY, GoodMatchRule
 from crosslens.model.model import Model
 
 
-def query_vector(model: Model, text: str | None, example: Array | None, exclude: Sequence[str]) -> Array:
+@dataclass(frozen=True)
+class QueryVector:
+    """A query's vector, and those of its text and its example by themselves."""
+
+    whole: Array
+    text: Array | None
+    example: Array | None
+    is_steered: bool  # away from some words
+
+
+def query_vector(model: Model, text: str | None, example: Array | None, exclude: Sequence[str]) -> QueryVector:
     """The text's vector, plus a share of the example's, less a share of the excluded texts', at unit length.
 
     example: an image's features, as (1, dimensions).
@@ -20,30 +29,9 @@ def query_vector(model: Model, text: str | None, example: Array | None, exclude:
         return model.vectors("text", model.query_features(text))[0]
 
     levels = model.family.query
-    parts = []
-    if text and text.strip():
-        parts.append(text_vector(text))
-    if example is not None:
-        parts.append(levels.image_weight * model.vectors("image", example)[0])
+    of_text = text_vector(text) if text else None
+    of_example = None if example is None else model.vectors("image", example)[0]
+    parts = [weight * each for weight, each in ((1, of_text), (levels.image_weight, of_example)) if each is not None]
     if exclude:
-        unwanted = unit(np.sum([text_vector(each) for each in exclude], 0))
-        parts.append(-levels.exclude_weight * unwanted)
-    return unit(np.sum(parts, 0))
-
-
-def good_match_rule(model: Model, text: str | None, example: Array | None, exclude: Sequence[str]) -> GoodMatchRule:
-    """The rule that says which of this query's hits are good matches.
-
-    A family's levels hold only for a query of one part, in the encoder's own space. A query of several parts, or one
-    through a head that joins two different encoders, is judged as if the family were unknown: by its best hit alone.
-    """
-    has_several_parts = bool(exclude) or (bool(text) and example is not None)
-    is_in_own_space = model.head is None or model.head.text_encoder == model.encoder_id
-    family = model.family if is_in_own_space and not has_several_parts else UNKNOWN_FAMILY
-    return family.good_text_match if example is None else family.good_image_match
-
-
-def check_query(text: str | None, example: object) -> None:
-    """Refuse a query that has neither words nor an example image."""
-    if not (text and text.strip()) and example is None:
-        raise InputError("The query is empty. Give some words, such as 'a dog in the snow', or an example image.")
+        parts.append(-levels.exclude_weight * unit(np.sum([text_vector(each) for each in exclude], 0)))
+    return QueryVector(unit(np.sum(parts, 0)), of_text, of_example, bool(exclude))

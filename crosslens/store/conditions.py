@@ -1,11 +1,15 @@
 """Filters as data. A `Where` holds conditions that must all be met, and each store translates them.
 
-A `field` is `id`, a column of `Record`, or `fields.NAME` for one of the user's.
+A `field` is `id`, a column of `Record`, or `fields.NAME` for one of the user's, whose values have no letter case.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from crosslens.base.terms import Word
+
+EARTH_RADIUS_KM = 6371.0088
 
 
 @dataclass(frozen=True)
@@ -18,11 +22,15 @@ class Among:
 
 @dataclass(frozen=True)
 class Between:
-    """The field lies in a range, both ends included. `taken` compares as ISO text, and a user's field as a number."""
+    """The field lies in a range, both ends included. A user's field compares as a number, or as a date in ISO 8601."""
 
     field: str
     low: str | float | None = None
     high: str | float | None = None
+
+    @property
+    def is_of_numbers(self) -> bool:
+        return not isinstance(self.low, str) and not isinstance(self.high, str)
 
 
 @dataclass(frozen=True)
@@ -41,8 +49,15 @@ class NotANumber:
 
 
 @dataclass(frozen=True)
+class NotADate:
+    """A user's field has a value that spells no date."""
+
+    field: str
+
+
+@dataclass(frozen=True)
 class Prefix:
-    """The field starts with this text."""
+    """A column starts with this text."""
 
     field: str
     text: str
@@ -56,10 +71,32 @@ class Has:
 
 
 @dataclass(frozen=True)
-class Phrase:
-    """These `words` stand, in this order, in the file name or in one field."""
+class HasWord:
+    """A word of a query stands in the file's name, in a folder's, or in a field."""
 
-    words: str
+    word: Word
+
+
+@dataclass(frozen=True)
+class Near:
+    """The picture was taken within `km` of a position."""
+
+    latitude: float
+    longitude: float
+    km: float
+
+
+@dataclass(frozen=True)
+class Covers:
+    """The weights of the conditions that are met add up to `least` or more, which is above 0."""
+
+    parts: Sequence[tuple["Condition", float]]
+    least: float
+
+    @property
+    def threshold(self) -> float:
+        """`least`, less what rounding may take off a sum."""
+        return self.least - 1e-5
 
 
 @dataclass(frozen=True)
@@ -83,6 +120,6 @@ class QueryDsl:
     query: Mapping[str, Any]
 
 
-FieldCondition = Among | Between | SameNumber | NotANumber | Prefix | Has
-Condition = FieldCondition | Phrase | AnyOf | Not | QueryDsl
+FieldCondition = Among | Between | SameNumber | NotANumber | NotADate | Prefix | Has
+Condition = FieldCondition | HasWord | Near | Covers | AnyOf | Not | QueryDsl
 Where = Sequence[Condition]

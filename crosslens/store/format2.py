@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 
-from crosslens.store.record import Record, pixel_hash
+from crosslens.store.record import Found, Record, pixel_hash
 
 _FILE_VERSION = re.compile(r"(\d+:-?\d+:-?\d+)@(\d+)")  # ends in the length of the mount point's path
 
 
 def upgraded(record: Record) -> Record:
-    """The record with its mount point in a column of its own, and with the hash of its pixels."""
+    """The record with its mount point in a column of its own, its date as its file's, and the hash of its pixels."""
+    record = replace(record, found=Found(taken=record.taken))
     packed = _FILE_VERSION.fullmatch(record.version or "")
     if packed and record.source and record.path:
         record = replace(record, version=packed[1], mount=record.path[: int(packed[2])])

@@ -1,7 +1,8 @@
 """What every store does. `tests/store/test_contract.py` holds each to it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -10,6 +11,7 @@ from crosslens.base.identity import EncoderId, HeadId, ModelId
 from crosslens.errors import ModelChangedError, StoreError, reason
 from crosslens.store.conditions import Where
 from crosslens.store.record import Record
+from crosslens.store.searchable import folded
 from crosslens.store.settings import IndexSettings
 
 T = TypeVar("T")
@@ -48,6 +50,7 @@ class Counts:
     topics: dict[str, int]
     folders: dict[str, int]
     years: dict[str, int]
+    fields: dict[str, dict[str, int]] = field(default_factory=dict)  # by the name of each that was asked for
 
 
 class Store(Protocol):
@@ -82,14 +85,17 @@ class Store(Protocol):
     def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
         """The records that exist, including those written a moment ago."""
 
-    def scan(self, where: Where, columns: Sequence[str]) -> Iterator[Record]:
-        """Every match, in bounded memory and in no order."""
+    def scan(self, where: Where, columns: Sequence[str], by_path: bool = False) -> Iterator[Record]:
+        """Every match, in bounded memory: in no order, or in that of their paths."""
 
     def count(self, where: Where = ()) -> int:
         """The number of matches."""
 
-    def tally(self, where: Where) -> Counts:
-        """The tags, topics, folders and years of the matches."""
+    def count_each(self, wheres: Sequence[Where]) -> list[int]:
+        """The number of matches of each filter, as of one moment. It is quick enough to be part of a search."""
+
+    def tally(self, where: Where, by: Sequence[str] = ()) -> Counts:
+        """The tags, topics, folders and years of the matches, and their values of the fields `by`, in lower case."""
 
     def field_names(self) -> list[str]:
         """The names of the user's fields that some image has, in lower case."""
@@ -138,6 +144,15 @@ class Store(Protocol):
 
     def close(self) -> None:
         """Let go of its files and connections."""
+
+
+def without_case(counted: Iterable[tuple[str, int]]) -> dict[str, int]:
+    """The counts of a field's values, the commonest first. Spellings that a filter takes for one are counted as one."""
+    totals, spellings = Counter[str](), dict[str, str]()
+    for value, count in counted:
+        totals[folded(value)] += count
+        spellings[folded(value)] = min(value, spellings.get(folded(value), value))
+    return {spellings[key]: totals[key] for key in sorted(totals, key=lambda key: (-totals[key], key)) if key}
 
 
 def read_model(read: Callable[[], dict[str, Any]], name: str) -> ModelId:

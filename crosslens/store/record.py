@@ -1,35 +1,78 @@
 """What an index keeps of one picture, sorted by the three kinds of knowledge."""
 
 import hashlib
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from crosslens.base.arrays import Array
-from crosslens.base.numbers import as_text, parse_number
-from crosslens.base.words import words
 
 UPLOADS = "uploads"  # the source of the pictures that arrived as bytes, and whose files the index keeps
+DAY_FIRST, MONTH_FIRST = "day first", "month first"
 
 
 @dataclass(frozen=True, slots=True)
 class Said:
-    """What people have said of a picture. Nothing can make it again, so it is removed only on request."""
+    """What people have said of a picture. Nothing can make it again, so it is removed only on request.
+
+    The latest word on a field holds. A table or an app that only repeats what has been corrected says nothing new.
+    """
 
     fields: Mapping[str, Any] = field(default_factory=dict)
-    # "." or "," by field, where a cell such as `1.234` could be two numbers and the rest of its column told which.
-    decimal_marks: Mapping[str, str] = field(default_factory=dict)
+    # By field, how to read a cell such as `1.234` or `01/02/2024`, as the rest of its column told: a decimal mark,
+    # `DAY_FIRST` or `MONTH_FIRST`.
+    conventions: Mapping[str, str] = field(default_factory=dict)
+    # By the lower-case name of each field that was corrected, what had been said before, or None. One that isn't among
+    # the `fields` was taken away, and hides the file's own value too.
+    overruled: Mapping[str, Any] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.fields)
+        return bool(self.fields or self.overruled)
 
-    def amended(self, newer: "Said") -> "Said":
-        """This with the fields of `newer` in place of its own. A field that is None there is cleared."""
-        fields = {**self.fields, **newer.fields}
-        cleared = {name for name, value in newer.fields.items() if value is None}
-        marks = {name: mark for name, mark in self.decimal_marks.items() if name not in newer.fields}
-        return Said({name: fields[name] for name in fields if name not in cleared}, {**marks, **newer.decimal_marks})
+    def amended(self, row: "Said") -> "Said":
+        """This with the fields of a table's row in place of its own. A field that is None there is cleared."""
+        news = {name: value for name, value in row.fields.items() if not self._was_overruled(name, value)}
+        rest = self._without(news)
+        fields = {name: value for name, value in news.items() if value is not None}
+        conventions = {name: each for name, each in row.conventions.items() if name in fields}
+        return Said({**rest.fields, **fields}, {**rest.conventions, **conventions}, rest.overruled)
+
+    def replaced(self, fields: Mapping[str, Any]) -> "Said":
+        """An app's fields in place of all others."""
+        given = {name.lower(): value for name, value in fields.items()}
+        standing = {name: was for name, was in self.overruled.items() if given.get(name) == was}
+        own = {name: value for name, value in fields.items() if name.lower() not in standing}
+        return Said(
+            own | {name: value for name, value in self.fields.items() if name.lower() in standing}, {}, standing
+        )
+
+    def corrected(self, fields: Mapping[str, Any], reset: Collection[str] = ()) -> "Said":
+        """This with the corrections of `reset` taken back, and then with those of `fields`. Names are in lower case."""
+        before = {name.lower(): value for name, value in self.fields.items()} | dict(self.overruled)
+        changed = {name: self.overruled[name] for name in reset if name in self.overruled} | dict(fields)
+        rest = self._without(changed)
+        values = {name: value for name, value in changed.items() if value is not None}
+        overruled = {name: before.get(name) for name in fields}
+        return Said({**rest.fields, **values}, rest.conventions, {**rest.overruled, **overruled})
+
+    def _was_overruled(self, name: str, value: Any) -> bool:
+        return name.lower() in self.overruled and self.overruled[name.lower()] == value
+
+    def _without(self, names: Collection[str]) -> "Said":
+        gone = {name.lower() for name in names}
+        parts = (self.fields, self.conventions, self.overruled)
+        return Said(*({name: value for name, value in part.items() if name.lower() not in gone} for part in parts))
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """What a picture's file and its sidecars say. Field names are in lower case."""
+
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    taken: str | None = None
+    place: Mapping[str, str] = field(default_factory=dict)  # the city, region and country at its position
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +100,17 @@ class Record:
     # Said by people
     said: Said = field(default_factory=Said)
 
+    # Read from its file and sidecars
+    found: Found = field(default_factory=Found)
+    metadata_version: str | None = None  # changes when they have to be read again; only ever compared
+    taken: str | None = None  # ISO 8601, on the camera's clock: as it was said, or else as it was found
+
     # Derived from the content
     sha256: str | None = None
     pixel_hash: str | None = None  # stays the same when only the file's metadata is edited
     size: int | None = None
     width: int | None = None
     height: int | None = None
-    taken: str | None = None  # ISO 8601, on the camera's clock
     thumbnail: bytes | None = None  # JPEG
     features: Array | None = field(default=None, compare=False)  # the encoder's unit vector, in fp16
 
@@ -74,14 +121,20 @@ class Record:
     vector: Array | None = field(default=None, compare=False)  # what a head made of the features, in fp16
 
     # History
-    earlier_hashes: tuple[str, ...] = ()  # the `sha256` of its file before the latest edits
+    # By the `sha256` of its file before the latest edits, what was said of it then, in case that content turns up.
+    earlier: Mapping[str, Said] = field(default_factory=dict)
     copied_from: str | None = None  # the identity of the index that `copy` took it from
     gone_at: float | None = field(default=None, compare=False)  # since when it has been waiting for its file
     revision: Revision | None = field(default=None, compare=False)
 
     @property
     def fields(self) -> Mapping[str, Any]:
-        return self.said.fields
+        """What people have said, and what its file says besides."""
+        if not self.found.fields and not self.found.place:
+            return self.said.fields
+        spoken_for = {*map(str.lower, self.said.fields), *self.said.overruled}
+        found = {**self.found.fields, **self.found.place}
+        return {**self.said.fields, **{name: value for name, value in found.items() if name not in spoken_for}}
 
     @property
     def searched(self) -> Array:
@@ -92,10 +145,11 @@ class Record:
 
 
 WHEREABOUTS = ("source", "path", "version", "mount")
-CONTENT = ("sha256", "pixel_hash", "size", "width", "height", "taken", "thumbnail", "features")
+FIELDS = ("said", "found")  # what `Record.fields` is made of
+CONTENT = ("sha256", "pixel_hash", "size", "width", "height", "thumbnail", "features")
 TAGS = ("tagger", "tags", "topics")
-HISTORY = ("earlier_hashes", "copied_from")
-COLUMNS = (*WHEREABOUTS, "said", *CONTENT, *TAGS, *HISTORY)
+HISTORY = ("earlier", "copied_from")
+COLUMNS = (*WHEREABOUTS, *FIELDS, "metadata_version", "taken", *CONTENT, *TAGS, *HISTORY)
 # All that is kept of a picture whose file has gone: what was said of it, and enough to know it when it returns.
 WAITING = ("source", "path", "said", "sha256", "pixel_hash", "size", *HISTORY, "gone_at")
 
@@ -115,25 +169,11 @@ def folder_name(path: str | None) -> str:
     return (path or "").removesuffix(file_name(path))
 
 
-@dataclass(frozen=True, slots=True)
-class FieldValue:
-    """One plain value of a user's field, as filters see it."""
-
-    name: str  # in lower case
-    text: str
-    number: float | None
+def as_json(value: object) -> str:
+    """JSON in which a `Said` or a `Found` is the list of its parts."""
+    return json.dumps(value, default=lambda each: [getattr(each, name) for name in each.__slots__])
 
 
-def field_values(record: Record) -> Iterator[FieldValue]:
-    """The values of the record's fields. Each member of a list counts, and nested objects don't."""
-    for name, value in record.fields.items():
-        for each in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(each, str | int | float):
-                text = as_text(each)
-                mark = record.said.decimal_marks.get(name) if isinstance(each, str) else None
-                yield FieldValue(name.lower(), text, parse_number(text, mark))
-
-
-def keywords(record: Record) -> str:
-    """The words of the file name and the fields, with a token between them that no phrase can span."""
-    return " ¦ ".join(map(words, [file_name(record.path), *(value.text for value in field_values(record))]))
+def earlier_from_json(text: str) -> dict[str, Said]:
+    """A record's `earlier`, from what `as_json` made of it."""
+    return {sha256: Said(*parts) for sha256, parts in json.loads(text).items()}

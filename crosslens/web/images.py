@@ -1,4 +1,4 @@
-"""The routes for one image: its record, its pictures, and uploads."""
+"""The routes for one image: its record, corrections to it, its pictures, and uploads."""
 
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from crosslens.errors import InputError
 from crosslens.web.access import Rights, needs
 from crosslens.web.bodies import DESCRIBED, ImageWithParts, json_object
 from crosslens.web.replies import reply
-from crosslens.web.schemas import Upload
+from crosslens.web.schemas import Edit, Upload
 from crosslens.web.service import Served
 
 router = APIRouter(prefix="/api", tags=["images"])
@@ -24,6 +24,24 @@ _STORED_SIZE = 160  # pixels a side, for which no file is read
 async def image(service: Served, id: str) -> Response:
     """One image's row."""
     hit = await service.lookups.run(lambda: service.index.get(id))
+    if not hit:
+        raise HTTPException(404, _UNKNOWN)
+    return reply(hit)
+
+
+@router.patch("/images/{id:path}", response_model=Hit)
+@needs(Rights.WRITE)
+async def edit(service: Served, id: str, asked: Edit) -> Response:
+    """Corrects an image's fields and date. Its file isn't changed."""
+
+    def corrected() -> Hit | None:
+        if not service.index.get(id):  # or the id could be taken for a folder
+            return None
+        for skipped in service.index.edit(id, asked.fields, taken=asked.taken, reset=asked.reset).skipped:
+            raise InputError(f"Can't edit the image: {skipped.reason}")
+        return service.index.get(id)
+
+    hit = await service.writes.run(corrected)
     if not hit:
         raise HTTPException(404, _UNKNOWN)
     return reply(hit)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from crosslens import Concept, Hit, Tagging
 from crosslens.query.filters import Filters
 from crosslens.query.parameters import Parameter, from_text, parameters_of
-from crosslens.query.request import WINDOW, SearchOptions
+from crosslens.query.request import MOST_CHARACTERS, WINDOW, SearchOptions
 from crosslens.web.options import MOST_TEXT, MOST_TEXTS
 
 Text = Annotated[str, Field(max_length=MOST_TEXT)]
@@ -23,20 +23,32 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Paged(Strict):
-    """The parameters of a request for some of the results."""
-
-    k: int = Field(10, ge=1, le=WINDOW, description="How many")
+class Filtered(Strict):
+    """The parameters of a request with some of a search's."""
 
     def keywords_for_index(self) -> Any:
         """The search's parameters, as `Index` takes them."""
         return from_text(SearchOptions, self.model_dump())
 
 
+class Paged(Filtered):
+    """The parameters of a request for some of the results."""
+
+    k: int = Field(10, ge=1, le=WINDOW, description="How many")
+
+
+class Formatted(Filtered):
+    """The parameters of a request for all the results."""
+
+    format: Literal["json", "csv"] = Field("json", description="JSON Lines, or a table with every field")
+
+
 class Worded(Paged):
     """The parameters of a request with a query."""
 
-    q: Text = Field("", description="What the images show", examples=["a dog in the snow"])
+    q: str = Field(
+        "", max_length=MOST_CHARACTERS, description="What the images show, or is written of them", examples=["a dog"]
+    )
 
 
 def _field(parameter: Parameter) -> Any:
@@ -55,7 +67,17 @@ Facets: Any = create_model(
     __base__=Search,
     k=(int, Field(WINDOW, ge=1, le=WINDOW, description="Among how many of a query's results")),
     good=(bool, Field(False, description="Among the good matches alone, if there are any")),
+    by=(list[Text], Field([], max_length=20, description="A field whose values are counted too")),
 )
+Listing: Any = create_model("Listing", __base__=Formatted, **{name: _FIELDS[name] for name in FILTER_NAMES})
+
+
+class Edit(Strict):
+    """Corrections to one image."""
+
+    fields: dict[str, Any] = Field({}, description="Values by name. null takes a field away, even one of the file's.")
+    taken: Text | int | None = Field(None, description="The capture date, such as 1961 or 1961-06-30 18:00")
+    reset: list[Text] = Field([], description="Fields, or taken, whose corrections are taken back")
 
 
 class Upload(Strict):

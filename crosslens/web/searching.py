@@ -1,19 +1,24 @@
 """The routes that search, count and explain."""
 
+import json
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import RedirectResponse, StreamingResponse
 
 from crosslens import Counts, Hits, Index, TopicSummary
+from crosslens.base.sequences import batches
 from crosslens.errors import InputError, NoIndexError
+from crosslens.query.request import MOST_CHARACTERS
 from crosslens.web.access import Rights, needs
 from crosslens.web.bodies import DESCRIBED, Image
 from crosslens.web.replies import reply
-from crosslens.web.schemas import Browse, Explained, Facets, Found, Search, Text, Worded
+from crosslens.web.schemas import Browse, Explained, Facets, Found, Listing, Search, Text, Worded
 from crosslens.web.service import Served
 
 router = APIRouter(prefix="/api", tags=["search"])
+
+_JSON_LINES = "application/x-ndjson"
 
 
 @router.get("/search", response_model=Found)
@@ -37,18 +42,30 @@ async def browse(service: Served, asked: Annotated[Browse, Query()]) -> Response
     return _found(await service.lookups.run(lambda: service.index.browse(asked.k, **asked.keywords_for_index())))
 
 
+@router.get("/list", response_class=Response, responses={200: {"content": {_JSON_LINES: {}, "text/csv": {}}}})
+@needs(Rights.READ)
+async def every_image(service: Served, asked: Annotated[Listing, Query()]) -> Response:
+    """Every image that passes the filters, however many, in the order of their paths."""
+    hits = await service.lookups.run(lambda: service.index.images(**asked.keywords_for_index()))
+    if asked.format == "csv":
+        lines, kind = await service.lookups.run(lambda: service.index.as_csv(hits)), "text/csv"
+    else:
+        lines, kind = (json.dumps(vars(hit)) + "\n" for hit in hits), _JSON_LINES
+    return StreamingResponse(("".join(each).encode(errors="replace") for each in batches(lines, 1000)), media_type=kind)
+
+
 @router.get("/facets", response_model=Counts)
 @needs(Rights.READ)
 async def facets(service: Served, asked: Annotated[Facets, Query()]) -> Response:
-    """Tags, topics, folders and years among a query's top `k`. With no query, among all that pass the filters."""
-    return reply(await service.searches.run(lambda: _counts(service.index, asked, asked.good, None)))
+    """Tags, topics, folders, years and fields among a query's top `k`, or among all that pass the filters."""
+    return reply(await service.searches.run(lambda: _counts(service.index, asked, asked.good, asked.by, None)))
 
 
 @router.post("/facets", response_model=Counts, openapi_extra=DESCRIBED)
 @needs(Rights.READ)
 async def facets_by_image(service: Served, asked: Annotated[Facets, Query()], image: Image) -> Response:
     """The same, among the images nearest to the one sent."""
-    return reply(await service.embeddings.run(lambda: _counts(service.index, asked, asked.good, image)))
+    return reply(await service.embeddings.run(lambda: _counts(service.index, asked, asked.good, asked.by, image)))
 
 
 @router.get("/topics", response_model=list[TopicSummary])
@@ -60,7 +77,9 @@ async def topics(service: Served) -> Response:
 
 @router.get("/explain", response_model=Explained)
 @needs(Rights.READ)
-async def explain(service: Served, id: Text, q: Text = "", like: Text = "") -> Response:
+async def explain(
+    service: Served, id: Text, q: Annotated[str, Query(max_length=MOST_CHARACTERS)] = "", like: Text = ""
+) -> Response:
     """The concepts that the image `id` shares with a query."""
     return reply(Explained(*await service.searches.run(lambda: service.index.explain([id], q, like=like or None))))
 
@@ -88,11 +107,11 @@ def _search(index: Index, asked: Worded, image: bytes | None) -> Hits:
         return Hits()
 
 
-def _counts(index: Index, asked: Worded, good: bool, image: bytes | None) -> Counts:
+def _counts(index: Index, asked: Worded, good: bool, by: list[str], image: bytes | None) -> Counts:
     try:
-        return index.counts(asked.q, asked.k, good=good, image=image, **asked.keywords_for_index())
+        return index.counts(asked.q, asked.k, good=good, by=by, image=image, **asked.keywords_for_index())
     except NoIndexError:
-        return index.counts()
+        return index.counts(by=by)
 
 
 def _found(hits: Hits) -> Response:

@@ -35,7 +35,7 @@ class Service:
 
     def _finish_tags(self) -> None:
         try:
-            self.index.finish_tags()
+            self.index.add()  # which, with nothing to add, gives older images the tags and metadata that they lack
             self.index.warm_up("add")
         except CrosslensError as error:  # a role that only reads, for one
             logging.getLogger("crosslens").warning("Some images are left without tags: %s", error)

@@ -149,7 +149,7 @@ class History(RuleBasedStateMachine):
         for name, picture in self.files.items():
             picture.id, picture.is_touched = picture.id or shown[name].id, False
             assert (shown[name].id, shown[name].fields.get("caption")) == (picture.id, picture.caption), name
-        assert not any(shown[name].fields for name in self.copies)
+        assert not any(shown[name].fields.get("caption") for name in self.copies)
         left_over = {hit.id for name, hit in shown.items() if name not in self.files and name not in self.copies}
         assert left_over <= {picture.id for picture, _ in self.away if self.index.store.keeps_gone_files}
         self.edited.clear()

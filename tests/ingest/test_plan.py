@@ -18,7 +18,7 @@ def planned(path="/p/1.jpg", sha256="first", old=OLD, fields=None, source="host"
 def test_what_was_said_outlasts_a_move_and_an_edit():
     assert [planned()[1], planned("/p/2.jpg")[1], planned(old=None)[1]] == ["unchanged", "moved", "added"]
     edited, effect = planned(sha256="second")
-    assert (edited.said, edited.earlier_hashes, effect) == (OLD.said, ("first",), "updated")
+    assert (edited.said, edited.earlier, effect) == (OLD.said, {"first": OLD.said}, "updated")
 
 
 def test_a_row_amends_and_an_items_fields_replace():

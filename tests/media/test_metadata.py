@@ -25,7 +25,6 @@ from crosslens.media.metadata import (
     is_sidecar,
     read_embedded,
     read_sidecar,
-    with_place,
 )
 from tests.pictures import encoded
 
@@ -454,13 +453,6 @@ def test_one_metadata_over_another():
     assert not Metadata().over(Metadata({"keywords": [""]}))
 
 
-def test_a_position_gives_the_parts_of_a_place_that_the_file_lacks():
-    named = with_place(Metadata({"city": "Grenen"}, position=WHOLE.position))
-    assert named.fields == {"city": "Grenen", "region": "North Denmark", "country": "Denmark"}
-    for metadata in (Metadata(), Metadata(position=(40.0, -40.0))):
-        assert with_place(metadata) == metadata
-
-
 LONG = "Screenshot_20210314-101500_A Very Long App Name.jpg"
 
 
@@ -620,7 +612,7 @@ def test_a_number_in_a_name_is_no_date(name):
 def test_names_and_sidecars_load_no_image_library():
     program = (
         "import sys; from crosslens.media.metadata import *;"
-        "Sidecars(['a.xmp']).of('a.jpg'); date_in_name('2021-03-14.jpg'); with_place(read_sidecar('a.json', b'{}'));"
+        "Sidecars(['a.xmp']).of('a.jpg'); date_in_name('2021-03-14.jpg'); read_sidecar('a.json', b'{}');"
         "assert not {'PIL', 'numpy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

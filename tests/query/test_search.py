@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crosslens import CrosslensError, Index, Item
-from crosslens.query.filters import conditions
-from crosslens.query.ranking import keyword_condition
+from crosslens.query.filters import FilterContext, conditions
 from crosslens.store.conditions import Between
 from tests.pictures import KINDS, jpeg
 
@@ -63,8 +62,8 @@ def test_exact_matches_come_first_and_descriptions_rank_as_before(index):
         assert [(hit.id, hit.exact) for hit in hits if hit.exact] == [(hits[0].id, True)] == [(id, True)]
         assert [hit.score for hit in hits[1:]] == sorted((hit.score for hit in hits[1:]), reverse=True)
     assert os.path.basename(index.search("IMG_2047", 1)[0].path) == "IMG_2047.jpg"
-    for text in ("a red circle", "the blue triangle from 2041"):
-        assert index.search(text) == index.search(text, keywords=False)
+    described = "a large round shape that someone has painted red on a plain background"
+    assert index.search(described, 1)[0].id == index.search(described, 1, keywords=False)[0].id != "mug"
 
 
 def test_collapse_keeps_the_best_of_each_value(target, tiny):
@@ -82,8 +81,7 @@ def test_collapse_keeps_the_best_of_each_value(target, tiny):
 
 @given(st.text(max_size=30))
 def test_any_text_stays_text(shapes_index, text):
-    if condition := keyword_condition(f'{text} "zq* OR NEAR('):
-        assert shapes_index.store.count([condition]) == 0
+    assert not any(hit.exact for hit in shapes_index.search(f'{text} "zq* OR NEAR('))
 
 
 @pytest.mark.parametrize(
@@ -92,11 +90,13 @@ def test_any_text_stays_text(shapes_index, text):
         (2024, "2024-01-01T00:00:00", "2024-12-31T23:59:59"),
         ("2024/2", "2024-02-01T00:00:00", "2024-02-29T23:59:59"),
         (datetime.date(2024, 6, 3), "2024-06-03T00:00:00", "2024-06-03T23:59:59"),
+        ("3 June 2024", "2024-06-03T00:00:00", "2024-06-03T23:59:59"),
+        (9999, "9999-01-01T00:00:00", "9999-12-31T23:59:59"),
         ("2024:06:03 10:30", "2024-06-03T10:30:00", "2024-06-03T10:30:59"),
     ],
 )
 def test_a_date_covers_its_whole_period(given, first, last):
-    assert conditions({"since": given, "until": given}, None) == [
+    assert conditions({"since": given, "until": given}, FilterContext(None, None)) == [
         Between("taken", low=first),
         Between("taken", high=last),
     ]
@@ -109,6 +109,10 @@ def test_a_date_covers_its_whole_period(given, first, last):
         {"until": "2024-13"},
         {"since": 2024, "until": 2023},
         {"k": 0},
+        {"near": "Nowhere at all"},
+        {"near": "100,10"},
+        {"radius": 5},
+        {"near": "Paris", "radius": "far"},
         {"k": 10, "offset": 995},
         {"min_score": 50},
         {"where": {"price": {"min": "1,234"}}},

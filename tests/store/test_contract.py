@@ -9,11 +9,25 @@ import pytest
 
 from crosslens.base.arrays import unit
 from crosslens.base.identity import EncoderId, ModelId
+from crosslens.base.terms import words_of
 from crosslens.errors import ModelChangedError
-from crosslens.store.conditions import Among, AnyOf, Between, Has, Not, NotANumber, Phrase, Prefix, SameNumber
+from crosslens.store.conditions import (
+    Among,
+    AnyOf,
+    Between,
+    Covers,
+    Has,
+    HasWord,
+    Near,
+    Not,
+    NotADate,
+    NotANumber,
+    Prefix,
+    SameNumber,
+)
 from crosslens.store.opening import open_store
 from crosslens.store.protocol import OVERTAKEN, Query
-from crosslens.store.record import COLUMNS, TAGS, Record, Said
+from crosslens.store.record import COLUMNS, TAGS, Found, Record, Said
 from crosslens.store.settings import Exclusion
 
 ENCODER = EncoderId("test", None, "ab" * 32, 24)
@@ -24,6 +38,11 @@ VECTORS = unit(np.random.default_rng(0).normal(size=(1300, 24))).astype(np.float
 def record(number, fields=None, **changes):
     values = {"sha256": f"hash{number}", "path": f"/photos/{number % 4}/IMG_{number}.jpg", "tagger": "first"}
     return Record(str(number), features=VECTORS[number], said=Said(fields or {}), **values | changes)
+
+
+def word(text):
+    (found,) = words_of(text)
+    return HasWord(found)
 
 
 def retag(records):
@@ -37,7 +56,7 @@ def put(store, records, model=MODEL):
 
 def ids(store, *where):
     found = sorted(each.id for each in store.scan(where, ()))
-    assert store.count(where) == len(found)
+    assert [store.count(where)] == store.count_each([where]) == [len(found)]
     return found
 
 
@@ -71,9 +90,10 @@ def test_an_index_keeps_its_first_model(store, target):
 def test_a_record_comes_back_whole(store):
     fields = {"Sku": "A-1", "no.": 3, "no": [1.5, "x"], "": True, "a*": None, "deep": {"er": ["é"]}, "big": 10**30}
     written = Record(
-        "a/b ?#'\"%é", "host", "/é/a'b.jpg", "v1", "/é", Said(fields, {"no": ","}), "hash", "pixels", 2**33, 4, 3,
-        "1999-12-31T23:59:59", b"\xff\xd8\0", VECTORS[0], "first", ("dog", "snow"), ("dog snow run",), None,
-        ("earlier",), "another index",
+        "a/b ?#'\"%é", "host", "/é/a'b.jpg", "v1", "/é", Said(fields, {"no": ","}, {"sku": "was", "gone": None}),
+        Found({"keywords": ["é"]}, "1961-01-01T00:00:00", {"city": "Łódź"}), "read", "1999-12-31T23:59:59",
+        "hash", "pixels", 2**33, 4, 3, b"\xff\xd8\0", VECTORS[0], "first", ("dog", "snow"), ("dog snow run",), None,
+        {"earlier": Said({"caption": "then"})}, "another index",
     )  # fmt: skip
     assert store.upsert([written], MODEL) == {}
     read = store.lookup([written.id, "missing"], COLUMNS)  # without a refresh
@@ -89,7 +109,7 @@ def test_an_upsert_replaces_and_a_delete_removes(store):
         Among("fields.old", ["gone"]),
         Between("fields.n", 0),
         Among("tags", ["cat"]),
-        Phrase("gone"),
+        word("gone"),
         Between("taken"),
     ]
     assert ids(store, AnyOf(stale)) == []
@@ -107,10 +127,16 @@ def test_conditions(store):
                 1,
                 taken="2020-12-31T23:59:59",
                 tags=("dog", "snow"),
-                fields={"Price": 9.5, "size": ["S", "M"], "zip": "01234"},
-                earlier_hashes=("old",),
+                fields={"Price": 9.5, "size": ["S", "M"], "zip": "01234", "sold": "3 June 2024"},
+                earlier={"old": Said({"a": 1})},
+                found=Found({"latitude": 57.72, "longitude": 10.58}),
             ),
-            record(2, taken="2021-01-01T00:00:00", tags=("dog",), fields={"price": "10", "caption": "Café au lait"}),
+            record(
+                2,
+                taken="2021-01-01T00:00:00",
+                tags=("dog",),
+                fields={"price": "10", "caption": "Café au lait", "sold": "no"},
+            ),
             record(
                 3, path="/photos/1_0%/IMG_3.jpg", tagger=None, fields={"price": "n/a", "a.b": True, "c": "東京タワー"}
             ),
@@ -136,20 +162,40 @@ def test_conditions(store):
         (SameNumber("fields.zip", 1234), ""),
         (NotANumber("fields.price"), "3"),
         (Has("fields.caption"), "2"),
-        (Among("earlier_hashes", ["old"]), "1"),
-        (Phrase("img 2"), "2"),
-        (Phrase("cafe au"), "2"),
-        (Phrase("au cafe"), ""),
-        (Phrase("s m"), ""),
-        (Phrase("東 京"), "3"),
-        (AnyOf([Phrase("lait"), Among("tags", ["snow"])]), "12"),
+        (Among("earlier", ["old"]), "1"),
+        (Among("fields.caption", ["CAFÉ AU LAIT"]), "2"),
+        (Among("fields.caption", ["cafe au lait"]), ""),
+        (Between("fields.sold", "2024-06-03T00:00:00", "2024-06-03T23:59:59"), "1"),
+        (Between("fields.sold", high="2024-06-02T23:59:59"), ""),
+        (NotADate("fields.sold"), "2"),
+        (Near(57.73, 10.58, 1.2), "1"),
+        (Near(57.73, 10.58, 1.0), ""),
+        (Near(-57.72, -169.42, 30_000), "1"),
+        (word("IMG_2"), "2"),
+        (word("cafes"), "2"),
+        (word("2020"), "1"),
+        (word("jpg"), ""),
+        (word("東京"), "3"),
+        (AnyOf([word("lait"), Among("tags", ["snow"])]), "12"),
+        (Covers([(word("img"), 0.1), (word("lait"), 0.7), (Not(word("cafe")), 0.2)], 0.3), "123"),
+        (Covers([(word("img"), 0.1), (word("lait"), 0.7), (Not(word("cafe")), 0.2)], 0.8), "2"),
         (AnyOf([]), ""),
     ]
     assert [(each, "".join(ids(store, each))) for each, _ in expected] == expected
     assert ids(store, Among("tags", ["dog"]), Among("tags", ["snow"])) == ["1"]
-    assert store.field_names() == ["a.b", "c", "caption", "price", "size", "zip"]
+    assert store.field_names() == ["a.b", "c", "caption", "latitude", "longitude", "price", "size", "sold", "zip"]
     put(store, [record(3)])
-    assert store.field_names() == ["caption", "price", "size", "zip"]
+    assert store.field_names() == ["caption", "latitude", "longitude", "price", "size", "sold", "zip"]
+
+
+def test_fields_are_counted_without_letter_case_and_paths_come_in_order(store):
+    brands = ["Nike", "NIKE", "nike", ["Puma", "Łódź"], "łódź", None]
+    put(store, [record(number, {"Brand": brand}) for number, brand in enumerate(brands)])
+    counted = store.tally([], ["brand", "unknown"]).fields
+    assert (list(counted["brand"].items()), counted["unknown"]) == ([("NIKE", 3), ("Łódź", 2), ("Puma", 1)], {})
+    assert store.tally([Among("fields.brand", ["puma"])], ["brand"]).fields == {"brand": {"Puma": 1, "Łódź": 1}}
+    put(store, [record(number) for number in range(1100)])
+    assert [each.path for each in store.scan((), ["path"], by_path=True)] == sorted(record(n).path for n in range(1100))
 
 
 def test_a_write_that_another_has_overtaken_is_refused(store):
@@ -220,7 +266,7 @@ def test_new_tags_leave_the_rest_and_skip_what_was_replaced(store):
     store.refresh()
     assert ids(store) == ["1", "2"]
     assert (
-        ids(store, Among("tags", ["new"])) == ids(store, Among("fields.sku", ["A"])) == ids(store, Phrase("a")) == ["1"]
+        ids(store, Among("tags", ["new"])) == ids(store, Among("fields.sku", ["A"])) == ids(store, word("a")) == ["1"]
     )
     assert ids(store, Among("tags", ["old"])) == []
     assert nearest(store, VECTORS[1], 1)[0][0].id == "1"

@@ -1,14 +1,17 @@
 """A prefix of object storage."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from crosslens.errors import InputError, reason
+from crosslens.ingest.finding import Sidecar
 from crosslens.ingest.sources.objects import StoredObject, file_system, object_version
 from crosslens.ingest.sources.source import ListedFile, Listing
 from crosslens.media.exclusions import Exclusions
 from crosslens.media.files import is_hidden, is_image
-from crosslens.store.record import Record
+from crosslens.media.metadata import Sidecars, is_sidecar
+from crosslens.store.record import Record, file_name, folder_name
 
 
 class BucketPrefix:
@@ -34,6 +37,10 @@ class BucketPrefix:
         protocol = url.partition("://")[0]
         objects = (_listed(f"{protocol}://{name}", details) for name, details in found.items())
         self._objects = {each.path: each for each in objects}
+        names = defaultdict(list)
+        for sidecar in filter(is_sidecar, self._objects):
+            names[folder_name(sidecar)].append(file_name(sidecar))
+        self._sidecars = {folder: Sidecars(each) for folder, each in names.items()}
 
     def locate(self, image: str) -> str | None:
         """The URL of the object that a table's row names."""
@@ -45,6 +52,12 @@ class BucketPrefix:
 
     def image(self, file: ListedFile) -> StoredObject:
         return StoredObject(self._files, file.path, file.size)
+
+    def sidecars(self, file: ListedFile) -> list[Sidecar]:
+        folder = folder_name(file.path)
+        names = self._sidecars[folder].of(file_name(file.path)) if folder in self._sidecars else []
+        objects = (self._objects[folder + name] for name in names)
+        return [Sidecar(each.path, each.version, self.image(each)) for each in objects]
 
     def find(self, record: Record) -> ListedFile | None:
         url = record.path or ""

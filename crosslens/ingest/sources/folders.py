@@ -3,16 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 
 from crosslens.base.paths import PathLike, as_prefix, expanded, is_url, is_within, parents, real_path
 from crosslens.base.sequences import batches
 from crosslens.errors import InputError
+from crosslens.ingest.finding import Sidecar
 from crosslens.ingest.items import Skipped
 from crosslens.ingest.sources.source import ListedFile, Listing
 from crosslens.media.exclusions import Exclusions
 from crosslens.media.files import is_hidden, is_image
 from crosslens.media.listing import image_files
+from crosslens.media.metadata import Sidecars
 from crosslens.store.record import Record
 
 _MANY = 5  # images, which a folder must have held for its emptiness to look like a drive that isn't mounted
@@ -28,6 +31,7 @@ class LocalFiles:
         self._folders = [root for root in roots if os.path.isdir(root)]
         self._files = sorted(set(roots) - set(self._folders))
         self._mounts: dict[str, str] = {}  # by folder
+        self._sidecars_in = cache(_sidecars_in)
 
     def listings(self, exclusions: Exclusions) -> Iterator[Listing]:
         for folder in self._folders:
@@ -38,6 +42,14 @@ class LocalFiles:
 
     def image(self, file: ListedFile) -> str:
         return file.path
+
+    def sidecars(self, file: ListedFile) -> list[Sidecar]:
+        folder, separator, name = file.path.rpartition(os.sep)
+        found = []
+        for path in (folder + separator + each for each in self._sidecars_in(folder + separator).of(name)):
+            with suppress(OSError):  # it has just gone
+                found.append(Sidecar(path, file_version(os.stat(path)), path))
+        return found
 
     def find(self, record: Record) -> ListedFile | None:
         path = record.path or ""
@@ -108,6 +120,13 @@ def resolve(paths: Iterable[PathLike]) -> list[str]:
 def file_version(status: os.stat_result) -> str:
     """A text that changes when a file does. It has the change time, since some editors keep the other two."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _sidecars_in(folder: str) -> Sidecars:
+    try:
+        return Sidecars(os.listdir(folder))
+    except OSError:  # a file may be readable in a folder that can't be listed
+        return Sidecars(())
 
 
 def _is_mount(folder: str) -> bool:

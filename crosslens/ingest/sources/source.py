@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from crosslens.base.paths import as_prefix
+from crosslens.ingest.finding import Sidecar
 from crosslens.ingest.items import ImageSource, Skipped
 from crosslens.media.exclusions import Exclusions
 from crosslens.store.conditions import Among, AnyOf, Condition, Prefix
@@ -49,6 +50,9 @@ class Source(Protocol):
 
     def image(self, file: ListedFile) -> ImageSource:
         """A file as an item's image, which a worker on another machine can read too."""
+
+    def sidecars(self, file: ListedFile) -> list[Sidecar]:
+        """The files beside it that describe it. The first goes before the others."""
 
     def find(self, record: Record) -> ListedFile | None:
         """What is now at the path of a record that no listing has shown. None only if there surely is nothing."""

@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crosslens.base.numbers import parse_number, readings_of
+from crosslens.base.dates import day_comes_first
+from crosslens.base.numbers import as_text, parse_number, readings_of
 from crosslens.base.paths import real_path
 from crosslens.base.phrases import first_few
 from crosslens.errors import InputError
 from crosslens.ingest.items import Skipped, checked_fields
 from crosslens.ingest.sources.buckets import BucketPrefix
 from crosslens.media.tables import Row, locate, read_table
-from crosslens.store.record import Said
+from crosslens.store.record import DAY_FIRST, MONTH_FIRST, Said
+from crosslens.store.searchable import date_of
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,11 @@ def read_fields(file: Path, folders: Sequence[str], buckets: Sequence[BucketPref
     rows_by_path = defaultdict(list)
     for row in rows:
         rows_by_path[paths[row.image]].append(row)
-    marks = _decimal_marks(rows)
+    conventions = _decimal_marks(rows) | _date_orders(rows)
     return Table(
-        {path: _said(own, marks, path) for path, own in rows_by_path.items() if path},
-        [Skipped(image, f"named in {file.name}, but there is no such file") for image in missing],
+        {path: _said(own, conventions, path) for path, own in rows_by_path.items() if path},
+        [Skipped(image, f"named in {file.name}, but there is no such file") for image in missing]
+        + _unread_dates(file, rows, conventions),
     )
 
 
@@ -56,7 +59,7 @@ def _locate(image: str, folders: Sequence[str], buckets: Sequence[BucketPrefix])
     return real_path(path) if path else url
 
 
-def _said(rows: Sequence[Row], column_marks: dict[str, str], path: str) -> Said:
+def _said(rows: Sequence[Row], of_columns: dict[str, str], path: str) -> Said:
     distinct: dict[str, dict[object, Any]] = {}  # each field's values, by something that can be hashed
     for row in rows:
         for name, value in row.cells.items():
@@ -68,14 +71,37 @@ def _said(rows: Sequence[Row], column_marks: dict[str, str], path: str) -> Said:
         for name, values in distinct.items()
     }
     checked_fields({name: value for name, value in fields.items() if value is not None}, path)
-    marks = {
-        name: mark
-        for name, mark in column_marks.items()
-        if any(
-            isinstance(cell, str) and parse_number(cell, mark) != parse_number(cell) for cell in distinct.get(name, ())
-        )
+    conventions = {
+        name: convention
+        for name, convention in of_columns.items()
+        if any(isinstance(cell, str) and _depends_on(cell, convention) for cell in distinct.get(name, ()))
     }
-    return Said(fields, marks)
+    return Said(fields, conventions)
+
+
+def _depends_on(cell: str, convention: str) -> bool:
+    if convention in (DAY_FIRST, MONTH_FIRST):
+        return date_of(cell, convention) != date_of(cell, None)
+    return parse_number(cell, convention) != parse_number(cell)
+
+
+def _date_orders(rows: Sequence[Row]) -> dict[str, str]:
+    """By column, whether its dates have the day or the month first, where some of them tell."""
+    columns = defaultdict(set)
+    for row in rows:
+        for name, cell in row.cells.items():
+            if isinstance(cell, str) and cell[:1].isdigit():
+                columns[name].add(cell)
+    orders = {name: day_comes_first(cells) for name, cells in columns.items()}
+    return {name: DAY_FIRST if is_so else MONTH_FIRST for name, is_so in orders.items() if is_so is not None}
+
+
+def _unread_dates(file: Path, rows: Sequence[Row], conventions: dict[str, str]) -> list[Skipped]:
+    """A message about the cells of a `taken` column that give no one date."""
+    cells = dict.fromkeys(as_text(row.cells["taken"]) for row in rows if row.cells.get("taken") is not None)
+    unread = [f"{cell!r:.40}" for cell in cells if not date_of(cell, conventions.get("taken"))]
+    why = "they aren't dates, or may have the day or the month first. Write 1961, 1961-06 or 1961-06-30"
+    return [Skipped(f"the dates {first_few(unread)} in {file.name}", why)] if unread else []
 
 
 def _decimal_marks(rows: Sequence[Row]) -> dict[str, str]:

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from crosslens.errors import ImageError, NotAnUploadError, StoreError, reason
+from crosslens.ingest.finding import metadata_version
 from crosslens.ingest.items import Item, Report
 from crosslens.ingest.plan import Entry
 from crosslens.media.files import read_file
-from crosslens.store.conditions import Among
+from crosslens.store.conditions import Among, Not, Where
 from crosslens.store.paths import upload_within
 from crosslens.store.protocol import Store
 from crosslens.store.record import UPLOADS, Record
@@ -75,6 +76,12 @@ class Uploads:
             self._store.refresh()
             file.unlink(missing_ok=True)
         return True
+
+    def with_outdated_metadata(self) -> list[tuple[Entry, Record]]:
+        """The uploads that were indexed before all that a file says was read, as `Pipeline.restate` takes them."""
+        outdated: Where = [Among("source", [UPLOADS]), Not(Among("metadata_version", [metadata_version()]))]
+        records = self._store.scan(outdated, ("source", "path", "said", "metadata_version"))
+        return [(Entry(Item(each.id, self.file_of(each)), UPLOADS), each) for each in records]
 
     def file_of(self, record: Record) -> Path:
         """Where an upload's file belongs in this folder, which may have moved since the record was written."""

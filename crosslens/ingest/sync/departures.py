@@ -33,7 +33,7 @@ def withdraw(store: Store, records: Sequence[Record]) -> int:
     count = 0
     for batch in batches(records, 512):
         leaving = _still_there(store, batch)
-        store.put_waiting([replace(each, pixel_hash=None, earlier_hashes=()) for each in leaving if each.said])
+        store.put_waiting([replace(each, pixel_hash=None, earlier={}) for each in leaving if each.said])
         count += store.delete([record.id for record in leaving])
     if count:
         store.erase_deleted()
@@ -61,7 +61,7 @@ def bequests(store: Store, left: Sequence[Record]) -> list[Entry]:
             if len(copies) == 1 and not copies[0].said:
                 heir = copies[0]
                 item = Item(heir.id, heir.path or "", version=heir.version, path=heir.path)
-                entries.setdefault(heir.id, Entry(item, heir.source, heir.mount, record.said))
+                entries.setdefault(heir.id, Entry(item, heir.source, heir.mount, inherited=record.said))
     return list(entries.values())
 
 

@@ -160,16 +160,16 @@ class Identities:
         if not wanted:
             return
         same_content = [Among("sha256", wanted), Among("pixel_hash", wanted)]
-        columns = (*WHEREABOUTS, "said", "sha256", "pixel_hash", "size", "earlier_hashes")
-        records = list(self._store.scan([AnyOf([*same_content, Among("earlier_hashes", wanted)])], columns))
+        columns = (*WHEREABOUTS, "said", "sha256", "pixel_hash", "size", "earlier")
+        records = list(self._store.scan([AnyOf([*same_content, Among("earlier", wanted)])], columns))
         if self._any_waits:
             records += really_waiting(self._store, list(self._store.waiting([AnyOf(same_content)])))
         found: dict[str | None, _Known] = defaultdict(_Known)
         for record in sorted(records, key=_backwards):
             if record.source in (None, UPLOADS) or record.id in self.claimed:
                 continue
-            for key in set(record.earlier_hashes).intersection(wanted):
-                found[key].said_elsewhere = record.said
+            for key in record.earlier.keys() & set(wanted):
+                found[key].said_elsewhere = record.earlier[key]
             for key in {record.sha256 or "", record.pixel_hash or ""}.intersection(wanted):
                 if not self._has_left_its_path(record):
                     found[key].in_place[record.path] = record

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from crosslens.base.paths import is_url, real_path
 from crosslens.base.sequences import batches
 from crosslens.errors import install_command
+from crosslens.ingest.finding import Sidecar, metadata_version
 from crosslens.ingest.items import Item, Report, Skipped
-from crosslens.ingest.pipeline import Arrival, Pipeline
-from crosslens.ingest.plan import Entry, said_after
+from crosslens.ingest.pipeline import RESTATED, Arrival, Pipeline
+from crosslens.ingest.plan import Entry
 from crosslens.ingest.sources.source import ListedFile, Listing, Source
 from crosslens.ingest.sources.tables import Table
 from crosslens.ingest.sync import departures, hosts
@@ -21,6 +22,8 @@ from crosslens.media.exclusions import Exclusions
 from crosslens.media.files import RAW_SUFFIXES, can_read_raw
 from crosslens.store.record import WHEREABOUTS, Record, Said, file_name
 from crosslens.store.settings import IndexSettings
+
+_NOTHING = Said()
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class SyncRun:
     def run(self) -> None:
         left_out = Exclusions([*self._excluded.all, *self._rules.skipped.all])
         comparisons = [self._compare(listing) for listing in self._source.listings(left_out)]
-        self._amend_unchanged([pair for each in comparisons for pair in each.unchanged])
+        self._restate([pair for each in comparisons for pair in each.unchanged])
         new = [file for each in comparisons for file in self._readable(each)]
         revisited = [pair for each in comparisons for pair in each.revisited]
         is_ready = self._rules.is_ready or (lambda path: True)
@@ -56,15 +59,19 @@ class SyncRun:
         ready_revisited = [(file, there) for file, there in revisited if is_ready(file.path)]
         claimed = self._write(comparisons, ready_new, ready_revisited) if ready_new or ready_revisited else set()
         self._pipeline.refresh()
-        if (len(ready_new), len(ready_revisited)) == (
-            len(new),
-            len(revisited),
-        ):  # or one may yet turn out to have moved
+        is_all_ready = len(ready_new) + len(ready_revisited) == len(new) + len(revisited)
+        if is_all_ready:  # or one may yet turn out to have moved
             self._take_out(comparisons, claimed)
 
     def _compare(self, listing: Listing) -> Comparison:
         self._report.skipped += listing.unreadable
-        columns = (*WHEREABOUTS, "sha256", "pixel_hash", "size", *(["said"] if self._rules.table.said else []))
+        columns = (
+            *WHEREABOUTS,
+            "sha256",
+            "pixel_hash",
+            "size",
+            *(RESTATED if self._rules.table.said else ["metadata_version"]),
+        )
         records = list(self._store.scan([listing.scope], columns))
         records += really_waiting(self._store, list(self._store.waiting([listing.scope])))
         sources = hosts.own_sources(self._store, self._source, listing, records)
@@ -94,25 +101,27 @@ class SyncRun:
         return [file for file in comparison.new if file.path not in raw]
 
     def _entry(self, file: ListedFile, identity: Identity) -> Entry:
-        said = self._rules.table.said
-        row = (
-            (said.get(file.path) or said.get(file.path if is_url(file.path) else real_path(file.path)))
-            if said
-            else None
-        )
-        row = row or Said()
-        amendments = Said({**identity.inherited.fields, **row.fields}, identity.inherited.amended(row).decimal_marks)
         item = Item(identity.id, self._source.image(file), version=file.version, path=file.path)
-        return Entry(item, identity.source, file.mount, amendments)
+        return Entry(item, identity.source, file.mount, self._row(file), identity.inherited, self._sidecars(file))
 
-    def _amend_unchanged(self, unchanged: Sequence[tuple[ListedFile, Record]]) -> None:
-        amended = []
-        for file, record in unchanged if self._rules.table.said else ():
-            entry = self._entry(file, Identity(record.id, record.source or ""))
-            if said_after(record, entry) != record.said:
-                amended.append(entry)
-        self._report.unchanged += len(unchanged) - len(amended)
-        self._pipeline.add(amended)
+    def _row(self, file: ListedFile) -> Said:
+        said = self._rules.table.said
+        if not said or file.path in said or is_url(file.path):
+            return said.get(file.path, _NOTHING)
+        return said.get(real_path(file.path), _NOTHING)
+
+    def _sidecars(self, file: ListedFile) -> list[Sidecar]:
+        return [each for each in self._source.sidecars(file) if not self._excluded.matches(each.path)]
+
+    def _restate(self, unchanged: Sequence[tuple[ListedFile, Record]]) -> None:
+        """Pass on the unchanged files of which a table or a sidecar may say something new. Most are just counted."""
+        doubtful = [
+            (self._entry(file, Identity(record.id, record.source or "")), record)
+            for file, record in unchanged
+            if self._row(file) or record.metadata_version != metadata_version(self._sidecars(file))
+        ]
+        self._report.unchanged += len(unchanged) - len(doubtful)
+        self._pipeline.restate(doubtful)
 
     def _write(
         self, comparisons: Sequence[Comparison], new: list[ListedFile], revisited: list[tuple[ListedFile, list[Record]]]

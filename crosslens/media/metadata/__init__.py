@@ -2,7 +2,7 @@
 
 from crosslens.media.metadata.embedded import read_embedded
 from crosslens.media.metadata.file_names import date_in_name
-from crosslens.media.metadata.record import Metadata, with_place
+from crosslens.media.metadata.record import Metadata
 from crosslens.media.metadata.sidecar_names import Sidecars, is_sidecar
 from crosslens.media.metadata.sidecars import MOST_SIDECAR_BYTES, combined, read_sidecar
 
@@ -15,5 +15,4 @@ __all__ = [
     "is_sidecar",
     "read_embedded",
     "read_sidecar",
-    "with_place",
 ]

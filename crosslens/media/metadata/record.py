@@ -1,7 +1,7 @@
 """`Metadata`, and the limits of its fields."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from crosslens.media.metadata.texts import cleaned
@@ -16,7 +16,6 @@ MOST_ITEM_BYTES = 200
 MOST_ITEMS = 250
 
 LISTS = ("keywords", "people")
-_PLACE_FIELDS = ("city", "region", "country")
 
 
 @dataclass(frozen=True)
@@ -46,16 +45,6 @@ class Metadata:
         dated = self if self.taken else other
         fields = {**other.fields, **self.fields}
         return Metadata(fields, dated.taken, self.position or other.position, dated.taken_is_utc)
-
-
-def with_place(metadata: Metadata) -> Metadata:
-    """The metadata with the city, region and country at its position, for each that it doesn't name itself."""
-    if not metadata.position or all(name in metadata.fields for name in _PLACE_FIELDS):
-        return metadata
-    from crosslens.media.places import place_at  # which loads NumPy
-
-    place = place_at(*metadata.position)
-    return replace(metadata, fields={**vars(place), **metadata.fields}) if place else metadata
 
 
 def position_at(latitude: float, longitude: float) -> Position | None:

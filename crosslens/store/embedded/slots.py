@@ -4,17 +4,17 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import reduce
 from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
 
 from crosslens.base.arrays import Array
-from crosslens.store.conditions import Where
+from crosslens.store.conditions import AnyOf, Condition, Covers, Not, Where
 from crosslens.store.embedded import sql, tables
 
-_WORTH_KEEPING = 2000  # matches
-_MOST_KEPT = 32
+_MOST_KEPT = 256  # masks, of a bit for each slot
 
 
 def take_slots(db: Connection, count: int) -> list[int]:
@@ -38,28 +38,35 @@ class Masks:
     def matching(self, db: Connection, where: Where) -> Array:
         """A bool for each slot."""
         count, state = _slot_count(db), tables.meta(db, "state")
-        matches = ~self._mask(db, state, count, "SELECT slot FROM free", ())
-        for condition in where:
+
+        def meeting(condition: Condition) -> Array:
+            match condition:
+                case AnyOf(conditions):
+                    return reduce(np.logical_or, map(meeting, conditions), np.zeros(count, bool))
+                case Not(inner):
+                    return ~meeting(inner)
+                case Covers(parts):
+                    weighed = (meeting(each) * np.float32(weight) for each, weight in parts)
+                    return reduce(np.add, weighed) >= condition.threshold
             parameters: list[Any] = []
-            matches &= self._mask(db, state, count, sql.slots(condition, parameters), parameters)
-        return matches
+            return self._mask(db, state, count, sql.slots(condition, parameters), parameters)
+
+        return reduce(np.logical_and, map(meeting, where), ~self._mask(db, state, count, "SELECT slot FROM free", ()))
 
     def _mask(self, db: Connection, state: object, count: int, query: str, parameters: Sequence[Any]) -> Array:
         key = (state, count, query, *parameters)
         with self._lock:
             if key in self._kept:
                 self._kept.move_to_end(key)
-                return self._kept[key]
+                return np.unpackbits(self._kept[key], count=count).view(bool)
         # They come as one string, which is ten times faster than as rows.
         (text,) = db.execute(f"SELECT group_concat(slot) FROM ({query})", parameters).fetchone()
         mask = np.zeros(count, bool)
-        slots = np.fromstring(text or "", np.int64, sep=",")
-        mask[slots] = True
-        if len(slots) >= _WORTH_KEEPING:
-            with self._lock:
-                self._kept[key] = mask
-                if len(self._kept) > _MOST_KEPT:
-                    self._kept.popitem(last=False)
+        mask[np.fromstring(text or "", np.int64, sep=",")] = True
+        with self._lock:
+            self._kept[key] = np.packbits(mask)
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.popitem(last=False)
         return mask
 
 

@@ -1,28 +1,34 @@
 """Conditions in SQL."""
 
 import json
+import math
 from typing import Any
 
 from crosslens.errors import InputError
 from crosslens.store import paths
 from crosslens.store.conditions import (
+    EARTH_RADIUS_KM,
     Among,
     AnyOf,
     Between,
     Condition,
+    Covers,
     FieldCondition,
     Has,
+    HasWord,
+    Near,
     Not,
+    NotADate,
     NotANumber,
-    Phrase,
     Prefix,
     QueryDsl,
     SameNumber,
     Where,
 )
+from crosslens.store.searchable import folded
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"
-LIST_COLUMNS = ("tags", "topics", "earlier_hashes")  # each of their values has a row in `terms`, as a field's has
+LIST_COLUMNS = ("tags", "topics", "earlier")  # each of their values has a row in `terms`, as a field's has
 
 
 def where(conditions: Where) -> tuple[str, list[Any]]:
@@ -33,16 +39,26 @@ def where(conditions: Where) -> tuple[str, list[Any]]:
 
 def slots(condition: Condition, parameters: list[Any]) -> str:
     """A query for the slots that meet a condition, from the narrowest table that can tell. A slot may repeat."""
-    if isinstance(condition, AnyOf) and condition.conditions:
-        return " UNION ALL ".join(slots(each, parameters) for each in condition.conditions)
-    if isinstance(condition, Phrase):
-        parameters.append(f'"{condition.words}"')
+    if isinstance(condition, HasWord):
+        word = condition.word
+        parameters.append(
+            " OR ".join([*(f'"{term}"' for term in word.terms), *[f'"{word.prefix}"*'] * bool(word.prefix)])
+        )
         return "SELECT rowid AS slot FROM keywords WHERE keywords MATCH ?"
+    if isinstance(condition, Near):
+        parameters += on_the_globe(condition.latitude, condition.longitude)
+        parameters.append(math.cos(min(condition.km / EARTH_RADIUS_KM, math.pi)))
+        return "SELECT slot FROM positions WHERE x * ? + y * ? + z * ? >= ?"
     if isinstance(condition, FieldCondition) and _is_in_terms(condition):
         parameters.append(condition.field)
-        column = "number" if isinstance(condition, Between | SameNumber | NotANumber) else "value"
-        return f"SELECT slot FROM terms WHERE field = ? AND {_test(column, condition, parameters)}"
+        return f"SELECT slot FROM terms WHERE field = ? AND {_test(_column_of_terms(condition), condition, parameters)}"
     return f"SELECT slot FROM images WHERE {_expression(condition, parameters)}"
+
+
+def on_the_globe(latitude: float, longitude: float) -> tuple[float, float, float]:
+    """A position as a unit vector, so that a distance needs no functions that SQLite may have been built without."""
+    north, east = math.radians(latitude), math.radians(longitude)
+    return math.cos(north) * math.cos(east), math.cos(north) * math.sin(east), math.sin(north)
 
 
 def _expression(condition: Condition, parameters: list[Any]) -> str:
@@ -54,9 +70,12 @@ def _expression(condition: Condition, parameters: list[Any]) -> str:
             return "(tagger IS NULL OR tagger < ? OR tagger > ?)"
         case Not(inner):
             return f"NOT ifnull({_expression(inner, parameters)}, 0)"
+        case Covers(parts):
+            weighed = (f"{weight!r} * ifnull({_expression(each, parameters)}, 0)" for each, weight in parts)
+            return f"({' + '.join(weighed)} >= {condition.threshold!r})"
         case QueryDsl():
             raise InputError("A Query DSL filter needs a search server. In an embedded index, filter with --where.")
-    if isinstance(condition, Phrase) or _is_in_terms(condition):
+    if isinstance(condition, HasWord | Near) or _is_in_terms(condition):
         return f"slot IN ({slots(condition, parameters)})"
     return _test(condition.field, condition, parameters)
 
@@ -65,10 +84,16 @@ def _is_in_terms(condition: FieldCondition) -> bool:
     return condition.field in LIST_COLUMNS or condition.field.startswith("fields.")
 
 
+def _column_of_terms(condition: FieldCondition) -> str:
+    if isinstance(condition, NotADate) or (isinstance(condition, Between) and not condition.is_of_numbers):
+        return "date"
+    return "number" if isinstance(condition, Between | SameNumber | NotANumber) else "value"
+
+
 def _test(column: str, condition: FieldCondition, parameters: list[Any]) -> str:
     match condition:
-        case Among(_, values):
-            parameters.append(json.dumps(list(map(paths.stored, values))))
+        case Among(field, values):
+            parameters.append(json.dumps(list(map(folded if field.startswith("fields.") else paths.stored, values))))
             return f"{column} {IN_LIST}"
         case Prefix(_, text):
             parameters += [paths.stored(text), paths.stored(text) + "\U0010ffff"]
@@ -80,7 +105,7 @@ def _test(column: str, condition: FieldCondition, parameters: list[Any]) -> str:
         case SameNumber(_, number):
             parameters.append(number)
             return f"{column} = ? AND value NOT GLOB '0[0-9]*'"
-        case NotANumber():
+        case NotANumber() | NotADate():
             return f"{column} IS NULL"
         case Has():
             return f"{column} NOT NULL"

@@ -32,6 +32,7 @@ from crosslens.store.protocol import (
     Ranking,
     check_model,
     read_settings,
+    without_case,
 )
 from crosslens.store.record import Record
 from crosslens.store.settings import IndexSettings
@@ -97,8 +98,9 @@ class EmbeddedStore:
     def lookup(self, ids: Sequence[str], columns: Sequence[str]) -> dict[str, Record]:
         return {record.id: record for record in self.scan([Among("id", ids)], columns)}
 
-    def scan(self, where: Where, columns: Sequence[str]) -> Iterator[Record]:
+    def scan(self, where: Where, columns: Sequence[str], by_path: bool = False) -> Iterator[Record]:
         clause, parameters = sql.where(where)
+        clause += " ORDER BY path" * by_path
         with self._folder.reading() as db:
             if db:
                 yield from (record for _, record in tables.select(db, columns, clause, parameters))
@@ -107,14 +109,21 @@ class EmbeddedStore:
         clause, parameters = sql.where(where)
         return sum(count for (count,) in self._rows(f"SELECT count(*) FROM images{clause}", parameters))
 
-    def tally(self, where: Where) -> Counts:
+    def count_each(self, wheres: Sequence[Where]) -> list[int]:
+        with self._folder.reading() as db:
+            return [int(np.count_nonzero(self._masks.matching(db, where))) if db else 0 for where in wheres]
+
+    def tally(self, where: Where, by: Sequence[str] = ()) -> Counts:
         clause, parameters = sql.where(where)
         among = f" AND slot IN (SELECT slot FROM images{clause})" if where else ""
         counted = {}
         for name, values in _COUNTED.items():
             query = f"SELECT count(*), {values}{among} GROUP BY 2 ORDER BY 1 DESC, 2 LIMIT {MOST_COUNTED}"
             counted[name] = {paths.restored(value): count for count, value in self._rows(query, parameters) if value}
-        return Counts(self.count(where), **counted)
+        query = f"""SELECT min(ifnull(spelling, value)), count(*) FROM terms WHERE field = ?{among}
+            GROUP BY value ORDER BY 2 DESC, value LIMIT {MOST_COUNTED}"""
+        fields = {name: without_case(self._rows(query, [f"fields.{name}", *parameters])) for name in by}
+        return Counts(self.count(where), **counted, fields=fields)
 
     def field_names(self) -> list[str]:
         # From each name to the next through the primary key, since DISTINCT would read every value.

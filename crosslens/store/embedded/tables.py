@@ -12,33 +12,38 @@ import numpy as np
 from crosslens.base.arrays import Array
 from crosslens.base.identity import ModelId
 from crosslens.store import paths
-from crosslens.store.embedded.sql import IN_LIST, LIST_COLUMNS
+from crosslens.store.embedded.sql import IN_LIST, LIST_COLUMNS, on_the_globe
 from crosslens.store.protocol import FORMAT, Parts
-from crosslens.store.record import COLUMNS, TAGS, WAITING, Record, Revision, Said, field_values, keywords
+from crosslens.store.record import COLUMNS, TAGS, WAITING, Found, Record, Revision, Said, as_json, earlier_from_json
+from crosslens.store.searchable import field_values, folded, keywords, position_of
 
-# A record's `slot` is its row in the search matrix. Filters read only `images`, `terms` and `keywords`, which are
-# narrow. A statement changes nothing where its table exists, so a migration can run them all.
+# A record's `slot` is its row in the search matrix. Filters never read `blobs`, which is wide. In `terms`, a field's
+# `value` is folded, and `spelling` is there only if it differs. A position is a point on a sphere of radius 1.
+# A statement changes nothing where its table exists, so a migration can run them all.
 SCHEMA = (
     "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value)",
     """CREATE TABLE IF NOT EXISTS images (
         slot INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, revision INTEGER,
-        source TEXT, path TEXT, version TEXT, mount TEXT, said TEXT,
+        source TEXT, path TEXT, version TEXT, mount TEXT, said TEXT, found TEXT, metadata_version TEXT,
         sha256 TEXT, pixel_hash TEXT, size INTEGER, width INTEGER, height INTEGER, taken TEXT,
-        tagger TEXT, tags TEXT, topics TEXT, earlier_hashes TEXT, copied_from TEXT)""",
+        tagger TEXT, tags TEXT, topics TEXT, earlier TEXT, copied_from TEXT)""",
     *(
         f"CREATE INDEX IF NOT EXISTS images_{column} ON images ({column})"
-        for column in ("path", "sha256", "pixel_hash", "taken", "tagger")
+        for column in ("source", "path", "sha256", "pixel_hash", "taken", "tagger")
     ),
     "CREATE TABLE IF NOT EXISTS blobs (slot INTEGER PRIMARY KEY, features BLOB NOT NULL, thumbnail BLOB, vector BLOB)",
     """CREATE TABLE IF NOT EXISTS terms (
-        field TEXT, value TEXT, slot INTEGER, number REAL, PRIMARY KEY (field, value, slot)) WITHOUT ROWID""",
+        field TEXT, value TEXT, slot INTEGER, spelling TEXT, number REAL, date TEXT,
+        PRIMARY KEY (field, value, slot)) WITHOUT ROWID""",
     "CREATE INDEX IF NOT EXISTS terms_slot ON terms (slot)",
     "CREATE INDEX IF NOT EXISTS terms_number ON terms (field, number) WHERE number NOT NULL",
-    "CREATE VIRTUAL TABLE IF NOT EXISTS keywords USING fts5 (text, tokenize = 'ascii')",
+    "CREATE INDEX IF NOT EXISTS terms_date ON terms (field, date) WHERE date NOT NULL",
+    "CREATE VIRTUAL TABLE IF NOT EXISTS keywords USING fts5 (text, tokenize = 'ascii', detail = none)",
+    "CREATE TABLE IF NOT EXISTS positions (slot INTEGER PRIMARY KEY, x REAL, y REAL, z REAL)",
     "CREATE TABLE IF NOT EXISTS free (slot INTEGER PRIMARY KEY)",
     """CREATE TABLE IF NOT EXISTS waiting (
         id TEXT PRIMARY KEY, source TEXT, path TEXT, said TEXT, sha256 TEXT, pixel_hash TEXT, size INTEGER,
-        earlier_hashes TEXT, copied_from TEXT, gone_at REAL)""",
+        earlier TEXT, copied_from TEXT, gone_at REAL)""",
     *(
         f"CREATE INDEX IF NOT EXISTS waiting_{column} ON waiting ({column})"
         for column in ("path", "sha256", "pixel_hash")
@@ -48,13 +53,14 @@ _BLOBS = ("features", "thumbnail")
 _IN_IMAGES = tuple(column for column in COLUMNS if column not in _BLOBS)
 
 _ENCODE: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(LIST_COLUMNS, json.dumps),
-    "said": lambda said: json.dumps([said.fields, said.decimal_marks]),
+    **dict.fromkeys((*LIST_COLUMNS, "said", "found"), as_json),
     **dict.fromkeys(("path", "mount"), lambda text: text and paths.stored(text)),
 }
 _DECODE: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(LIST_COLUMNS, lambda text: tuple(json.loads(text))),
     "said": lambda text: Said(*json.loads(text)),
+    "found": lambda text: Found(*json.loads(text)),
+    "earlier": earlier_from_json,
     **dict.fromkeys(("path", "mount"), lambda text: text and paths.restored(text)),
     "features": lambda blob: np.frombuffer(blob, "<f2"),
 }
@@ -120,6 +126,9 @@ def insert_description(db: Connection, slot: int, record: Record) -> None:
     db.execute(statement, [slot, record.id, secrets.randbits(63), *_encoded(record, _IN_IMAGES)])
     db.execute("INSERT INTO keywords (rowid, text) VALUES (?, ?)", [slot, keywords(record)])
     _insert_terms(db, slot, record)
+    position = position_of(record)
+    if position:
+        db.execute("INSERT INTO positions VALUES (?, ?, ?, ?)", [slot, *on_the_globe(*position)])
 
 
 def update_tags(db: Connection, records: Sequence[Record]) -> None:
@@ -149,7 +158,7 @@ def delete(db: Connection, ids: Sequence[str]) -> int:
 
 def delete_descriptions(db: Connection, slots: list[int]) -> None:
     """Remove all but the blobs from these slots."""
-    for table, column in (("images", "slot"), ("terms", "slot"), ("keywords", "rowid")):
+    for table, column in (("images", "slot"), ("terms", "slot"), ("keywords", "rowid"), ("positions", "slot")):
         db.executemany(f"DELETE FROM {table} WHERE {column} = ?", zip(slots))
 
 
@@ -164,9 +173,13 @@ def insert_waiting(db: Connection, records: Sequence[Record]) -> None:
 
 
 def _insert_terms(db: Connection, slot: int, record: Record) -> None:
-    listed = [(column, value, slot, None) for column in LIST_COLUMNS for value in getattr(record, column)]
-    fields = [(f"fields.{value.name}", value.text, slot, value.number) for value in field_values(record)]
-    db.executemany("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", [*listed, *fields])
+    rows: list[tuple[Any, ...]] = [
+        (column, value, slot, None, None, None) for column in LIST_COLUMNS for value in getattr(record, column)
+    ]
+    for each in field_values(record):
+        spelling = None if each.text == folded(each.text) else each.text
+        rows.append((f"fields.{each.name}", folded(each.text), slot, spelling, each.number, each.date))
+    db.executemany("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def _encoded(record: Record, columns: Sequence[str]) -> list[Any]:

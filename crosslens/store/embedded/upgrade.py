@@ -16,10 +16,16 @@ from crosslens.store.record import COLUMNS, UPLOADS, Record
 
 _FROM_FORMAT_2 = (
     "ALTER TABLE images RENAME COLUMN fields TO said",
-    "UPDATE images SET said = '[' || said || ', {}]'",
+    "UPDATE images SET said = '[' || said || ']'",
     "ALTER TABLE images ADD COLUMN revision INTEGER",
-    "ALTER TABLE images ADD COLUMN earlier_hashes TEXT DEFAULT '[]'",
-    *(f"ALTER TABLE images ADD COLUMN {column} TEXT" for column in ("mount", "pixel_hash", "copied_from")),
+    "ALTER TABLE images ADD COLUMN found TEXT DEFAULT '[]'",
+    "ALTER TABLE images ADD COLUMN earlier TEXT DEFAULT '{}'",
+    *(
+        f"ALTER TABLE images ADD COLUMN {column} TEXT"
+        for column in ("mount", "metadata_version", "pixel_hash", "copied_from")
+    ),
+    "DROP TABLE terms",
+    "DROP TABLE keywords",
     "DELETE FROM meta WHERE key = 'source'",
 )
 

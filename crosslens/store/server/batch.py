@@ -16,8 +16,11 @@ _MOST_BYTES = 8 * 2**20
 _KEEP_ALIVE = "30m"
 
 
-def bulk(connection: Connection, actions: Iterable[Action]) -> dict[str, str]:
-    """Send actions, which must be safe to repeat since a reply can get lost. Returns the refusals, by id."""
+def bulk(connection: Connection, actions: Iterable[Action], may_be_blocked: bool = False) -> dict[str, str]:
+    """Send actions, which must be safe to repeat since a reply can get lost. Returns the refusals, by id.
+
+    may_be_blocked: whether a block on writes to an index is a refusal of its documents, and not an error.
+    """
     refused: dict[str, str] = {}
     chunk: list[Action] = []
     size = 0
@@ -25,12 +28,12 @@ def bulk(connection: Connection, actions: Iterable[Action]) -> dict[str, str]:
         chunk.append(action)
         size += len(json.dumps(action))
         if size >= _MOST_BYTES:
-            refused |= _send(connection, chunk)
+            refused |= _send(connection, chunk, may_be_blocked)
             chunk, size = [], 0
-    return refused | _send(connection, chunk) if chunk else refused
+    return refused | _send(connection, chunk, may_be_blocked) if chunk else refused
 
 
-def _send(connection: Connection, actions: list[Action]) -> dict[str, str]:
+def _send(connection: Connection, actions: list[Action], may_be_blocked: bool) -> dict[str, str]:
     refused = {}
     for _ in waits(connection.patience):
         items = connection.request("POST", "_bulk", body=[line for action in actions for line in action])["items"]
@@ -47,7 +50,7 @@ def _send(connection: Connection, actions: list[Action]) -> dict[str, str]:
                 raise ModelChangedError(f"The index {connection.address} was deleted or replaced. Run this again.")
             elif status in (404, 409):
                 refused[result["_id"]] = OVERTAKEN
-            elif status == 400:
+            elif status == 400 or (may_be_blocked and error["type"] == "cluster_block_exception"):
                 refused[result["_id"]] = f"the server refused it: {describe(error)}"
             else:
                 raise connection.refusal(status, error)
@@ -91,9 +94,11 @@ def count(connection: Connection, index: str, query: Json) -> int:
     return int(search(connection, index, [request], BRIEF)[0]["hits"]["total"]["value"])
 
 
-def scan(connection: Connection, index: str, query: Json, source: Json | bool, page: int = PAGE) -> Iterator[Json]:
+def scan(
+    connection: Connection, index: str, query: Json, source: Json | bool, page: int = PAGE, order: str = "_doc"
+) -> Iterator[Json]:
     """Every hit of a query, a page at a time."""
-    request = {"query": query, "_source": source, "size": page, "sort": ["_doc"], "seq_no_primary_term": True}
+    request = {"query": query, "_source": source, "size": page, "sort": [order], "seq_no_primary_term": True}
     # Most scans fit one page, and so need no scroll that a restart would lose.
     probe = search(connection, index, [request | {"track_total_hits": False}], PATIENT)[0]["hits"]["hits"]
     if len(probe) < page:

@@ -19,25 +19,42 @@ from crosslens.store.record import (
     COLUMNS,
     TAGS,
     WAITING,
+    Found,
     Record,
     Revision,
     Said,
-    field_values,
+    as_json,
+    earlier_from_json,
     file_name,
     folder_name,
-    keywords,
 )
+from crosslens.store.searchable import field_values, folded, keywords, position_of
 from crosslens.store.server.connection import Json
 from crosslens.store.server.layout import Layout
 
 _JPEG_URI = "data:image/jpeg;base64,"
-_SAID = ("fields_json", "decimal_marks_json")
-_FOR_SEARCHING = ("folder", "name", "caption", "keywords", "fields", "numbers")
+_IN_JSON = {
+    "said": ("fields_json", "said_json"),
+    "found": ("found_json",),
+    "earlier": ("earlier_json",),
+}  # keys by column
+_FOR_SEARCHING = (
+    "folder",
+    "name",
+    "caption",
+    "keywords",
+    "fields",
+    "numbers",
+    "dates",
+    "folded",
+    "position",
+    "earlier",
+)
 _OF_THE_MODEL = ("encoder", "vector", "features", *TAGS)
 _FAILURE = ("error", "attempts", "retry_at")
 _DESCRIBED = tuple(column for column in COLUMNS if column not in ("thumbnail", *_OF_THE_MODEL))
 # The columns from which a document of format 2 gets one that it lacks, or that it has in another form.
-_UPGRADED_FROM = {"version": ("source", "path"), "mount": ("source", "path", "version")}
+_UPGRADED_FROM = {"version": ("source", "path"), "mount": ("source", "path", "version"), "found": ("taken",)}
 
 
 def blank(layout: Layout) -> Json:
@@ -49,7 +66,7 @@ def keys_of(columns: Sequence[str]) -> set[str]:
     """The keys of our object that `decode` needs for these columns."""
     keys = {"encoder", "format"}
     for column in columns:
-        keys.update(_SAID if column == "said" else (column, *_UPGRADED_FROM.get(column, ())))
+        keys.update(_IN_JSON.get(column, [column]), _UPGRADED_FROM.get(column, ()))
     return keys
 
 
@@ -69,6 +86,11 @@ def field_key(name: str) -> str:
     return re.sub(r"[%.*]|^\s|\s$|^$", lambda found: "%" + found[0].encode().hex(), name)
 
 
+def folded_value(name: str, text: str) -> str:
+    """A value of a user's field as `folded` has it. One keyword serves every field, since mapped fields are limited."""
+    return f"{field_key(name)}.{folded(text)}"
+
+
 def vector_json(vector: Array) -> list[float]:
     return list(np.round(vector.astype(np.float64), 5).tolist())
 
@@ -81,19 +103,26 @@ def encode(record: Record, layout: Layout) -> Json:
 
 def description(record: Record) -> Json:
     """All of a record but its thumbnail and what depends on the model."""
-    texts, numbers = defaultdict(list), defaultdict(list)
-    for value in field_values(record):
-        texts[field_key(value.name)].append(value.text)
-        if value.number is not None:
-            numbers[field_key(value.name)].append(value.number)
+    values, position = list(field_values(record)), position_of(record)
+
+    def by_field(kind: str) -> Json:
+        found = defaultdict(list)
+        for value in (each for each in values if getattr(each, kind) is not None):
+            found[field_key(value.name)].append(getattr(value, kind))
+        return found
+
     return _plain_columns(record, _DESCRIBED) | {
         "folder": paths.stored(folder_name(record.path)) or None,
         "name": words(file_name(record.path)),
-        "caption": texts.get("caption"),
+        "caption": [value.text for value in values if value.name == "caption"] or None,
         "keywords": keywords(record),
+        "folded": [folded_value(value.name, value.text) for value in values],
+        "position": position and [position[1], position[0]],
+        "earlier": list(record.earlier),
         # In lists of one, which an update replaces and doesn't merge, so that a field that is gone goes.
-        "fields": [texts],
-        "numbers": [numbers],
+        "fields": [by_field("text")],
+        "numbers": [by_field("number")],
+        "dates": [by_field("date")],
     }
 
 
@@ -121,14 +150,18 @@ def decode(hit: Json, columns: Sequence[str]) -> Record:
     """A record with these columns, from a hit that has their `keys_of`."""
     theirs = dict(hit["_source"])
     ours = theirs.pop("crosslens")
-    values: dict[str, Any] = {key: ours.get(key) for key in keys_of(columns) - {"encoder", "format", *_SAID}}
-    for column in values.keys() & {"tags", "topics", "earlier_hashes"}:
+    values: dict[str, Any] = {key: ours.get(key) for key in keys_of(columns).intersection((*COLUMNS, "gone_at"))}
+    for column in values.keys() & {"tags", "topics"}:
         values[column] = tuple(values[column] or ())
     for column in values.keys() & {"path", "mount"}:
         values[column] = values[column] and paths.restored(values[column])
     if "said" in columns:
-        fields, marks = (json.loads(ours.get(key) or "{}") for key in _SAID)
-        values["said"] = Said(theirs | fields, marks)
+        fields = theirs | json.loads(ours.get("fields_json") or "{}")
+        values["said"] = Said(fields, *json.loads(ours.get("said_json") or "[]"))
+    if "found" in columns:
+        values["found"] = Found(*json.loads(ours.get("found_json") or "[]"))
+    if "earlier" in columns:
+        values["earlier"] = earlier_from_json(ours.get("earlier_json") or "{}")
     if "features" in values:
         values["features"] = _from_fp16(values["features"])
     if values.get("thumbnail"):
@@ -149,13 +182,15 @@ def is_image(hit: Json) -> bool:
 
 
 def _plain_columns(record: Record, columns: Sequence[str]) -> Json:
-    values = {column: getattr(record, column) for column in columns if column != "said"}
+    values = {column: getattr(record, column) for column in columns if column not in _IN_JSON}
     for column in values.keys() & {"path", "mount"}:
         values[column] = values[column] and paths.stored(values[column])
     return values | {
         "format": FORMAT,
         "fields_json": json.dumps(record.said.fields, ensure_ascii=False),
-        "decimal_marks_json": json.dumps(record.said.decimal_marks) if record.said.decimal_marks else None,
+        "said_json": as_json([record.said.conventions, record.said.overruled]),
+        "found_json": as_json(record.found) if "found" in columns else None,
+        "earlier_json": as_json(record.earlier),
     }
 
 

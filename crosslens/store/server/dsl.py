@@ -1,24 +1,32 @@
 """Conditions and kNN searches in Query DSL."""
 
 from crosslens.base.arrays import Array
+from crosslens.base.terms import Word
+from crosslens.base.words import words
 from crosslens.store import paths
 from crosslens.store.conditions import (
     Among,
     AnyOf,
     Between,
     Condition,
+    Covers,
     FieldCondition,
+    HasWord,
+    Near,
     Not,
-    Phrase,
+    NotADate,
+    NotANumber,
     Prefix,
     QueryDsl,
+    SameNumber,
     Where,
 )
 from crosslens.store.server.connection import Json
-from crosslens.store.server.documents import vector_json
+from crosslens.store.server.documents import field_key, folded_value, vector_json
 from crosslens.store.server.layout import Layout
 
 HAS_IMAGE = {"exists": {"field": "crosslens.encoder"}}
+IS_UPGRADED = {"exists": {"field": "crosslens.format"}}
 
 
 def matching(where: Where, layout: Layout) -> Json:
@@ -44,13 +52,45 @@ def query(condition: Condition, layout: Layout, id_field: str = "_id") -> Json:
             return {"bool": {"should": [{"match_none": {}}, *(query(each, layout, id_field) for each in conditions)]}}
         case Not(inner):
             return {"bool": {"must_not": query(inner, layout, id_field)}}
-        case Phrase(words):
-            return {"match_phrase": {"crosslens.keywords": words}}
+        case HasWord(word):
+            ours = [{"terms": {"crosslens.keywords": word.terms}}]
+            starts = [{"prefix": {"crosslens.keywords": word.prefix}}] if word.prefix else []
+            return {"bool": {"should": [*ours, *starts, *layout.queries_for_word(word)]}}
+        case Near(latitude, longitude, km):
+            around = {"distance": f"{km}km", "crosslens.position": [longitude, latitude], "ignore_unmapped": True}
+            return {"geo_distance": around}
+        case Covers(parts):
+            weighed = [{"constant_score": {"filter": query(each, layout), "boost": weight}} for each, weight in parts]
+            return {"function_score": {"query": {"bool": {"should": weighed}}, "min_score": condition.threshold}}
         case QueryDsl(own):
             return dict(own)
     if condition.field.startswith("fields."):
         return layout.user_field_query(condition)
     return field_query(id_field if condition.field == "id" else f"crosslens.{condition.field}", condition)
+
+
+def word_in_format_2(word: Word) -> Json:
+    """A query for a word in the documents of format 2, whose keywords are plain words in their order."""
+    return {"bool": {"filter": {"match_phrase": {"crosslens.keywords": words(word.text)}}, "must_not": IS_UPGRADED}}
+
+
+def our_field_query(condition: FieldCondition) -> Json:
+    """A condition on one of the user's fields, as `documents.description` writes them."""
+    name = condition.field.removeprefix("fields.")
+    texts, numbers, dates = (f"crosslens.{kind}.{field_key(name)}" for kind in ("fields", "numbers", "dates"))
+    match condition:
+        case Among(_, values):
+            without_case = {"terms": {"crosslens.folded": [folded_value(name, value) for value in values]}}
+            return {"bool": {"should": [without_case, field_query(texts, condition)]}}  # format 2 has just the latter
+        case SameNumber(_, number):
+            is_code = {"regexp": {texts: "0[0-9].*"}}
+            return {"bool": {"filter": {"term": {numbers: number}}, "must_not": is_code}}
+        case NotANumber() | NotADate():
+            parsed = numbers if isinstance(condition, NotANumber) else dates
+            return {"bool": {"filter": {"exists": {"field": texts}}, "must_not": {"exists": {"field": parsed}}}}
+        case Between():
+            return field_query(numbers if condition.is_of_numbers else dates, condition)
+    return field_query(texts, condition)
 
 
 def field_query(name: str, condition: FieldCondition) -> Json:

@@ -18,7 +18,7 @@ from crosslens.store.server.layout import field_mapping
 from crosslens.store.server.store import ServerStore
 
 _DEFAULT_FIELD = "image"
-_STATE = [f"crosslens.{key}" for key in ("version", "encoder", "attempts", "retry_at")]
+_STATE = [f"crosslens.{key}" for key in ("version", "encoder", "attempts", "retry_at", "metadata_version")]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Document:
     has_vector: bool
     attempts: int  # that failed
     retry_at: float | None  # when a passing failure is due again; None for a lasting one
+    metadata_version: str | None
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,9 @@ def read(store: ServerStore, found: Iterable[Json]) -> Iterator[Document]:
         for hit in batch.get(store.connection, store.index, wanted):
             ours = hit["_source"].get("crosslens") or {}
             state = (ours.get("version"), bool(ours.get("encoder")), ours.get("attempts") or 0, ours.get("retry_at"))
-            yield Document(hit["_id"], documents.revision_of(hit), layout.image_of(hit), *state)
+            yield Document(
+                hit["_id"], documents.revision_of(hit), layout.image_of(hit), *state, ours.get("metadata_version")
+            )
 
 
 def record_failures(store: ServerStore, failures: Sequence[Failure]) -> None:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from crosslens.base.identity import ModelId
 from crosslens.base.progress import progress
 from crosslens.base.sequences import batches
+from crosslens.base.terms import Word
 from crosslens.errors import InputError, StoreError
-from crosslens.store.conditions import Among, FieldCondition, NotANumber, Prefix, SameNumber
+from crosslens.store.conditions import Among, Between, FieldCondition, NotADate, NotANumber, SameNumber
 from crosslens.store.protocol import CONVERTED, Convert
 from crosslens.store.record import Record, Revision
 from crosslens.store.server import batch, documents, dsl, mappings, writing
@@ -16,6 +18,7 @@ from crosslens.store.server.connection import BRIEF, Json
 from crosslens.store.server.layout import Layout, field_mapping
 
 WAS_TRIED = {"exists": {"field": "crosslens.version"}}
+_MOST_WORDED = 12  # of the owner's fields, since a server limits the clauses of a query
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,42 @@ class EnrichedLayout(Layout):
         return f"vector_{self.model.head.id}" if self.model.head else "vector"
 
     def user_field_query(self, condition: FieldCondition) -> Json:
-        if isinstance(condition, Prefix | SameNumber | NotANumber):  # its fields have types of their own
+        """The owner's field of that name, which has a type of its own, or else what the images' files said."""
+        name = condition.field.removeprefix("fields.")
+        if name not in self._their_fields:
+            return dsl.our_field_query(condition)
+        mapped, kind = self._their_fields[name]
+        is_date = kind.startswith("date")
+        is_other_range = isinstance(condition, Between) and condition.is_of_numbers == is_date
+        if is_other_range or isinstance(condition, SameNumber | NotANumber | NotADate):
             return {"match_none": {}}
-        return dsl.field_query(self._mapped_name(condition.field.removeprefix("fields.")), condition)
+        if isinstance(condition, Among) and kind == "keyword":
+            terms = [{"term": {mapped: {"value": value, "case_insensitive": True}}} for value in condition.values[:100]]
+            return {"bool": {"should": [dsl.field_query(mapped, condition), *terms]}}
+        query = dsl.field_query(mapped, condition)
+        if is_date and "range" in query:
+            query["range"][mapped]["format"] = "strict_date_optional_time"
+        return query
+
+    def counted_field(self, name: str) -> str:
+        mapped, kind = self._their_fields.get(name) or (f"crosslens.fields.{documents.field_key(name)}", "keyword")
+        if kind == "text":
+            raise InputError(f"{self.name} maps {name!r:.80} only as text, which can't be counted. Choose a keyword.")
+        return mapped
+
+    def queries_for_word(self, word: Word) -> list[Json]:
+        """Their texts are asked through their own analyzers as well, and their keywords in the usual letter cases."""
+        spellings = [spelled for term in word.terms for spelled in (term, term.title(), term.upper())]
+        theirs = [
+            {"terms": {name: word.terms if kind == "text" else [*spellings, word.text.upper(), word.text]}}
+            for name, kind in self._worded_fields.items()
+        ]
+        texts = [name for name, kind in self._worded_fields.items() if kind == "text"]
+        analyzed = [{"multi_match": {"query": word.text, "fields": texts, "operator": "and"}}] if texts else []
+        return [dsl.word_in_format_2(word), *theirs, *analyzed]
 
     def user_field_names(self) -> set[str]:
-        names = (name for mapping in self.mappings.values() for name in _leaf_names(mapping))
-        return {name.lower() for name in names if not name.startswith("crosslens.")}
+        return {*self._their_fields, *super().user_field_names()}
 
     def source_filter(self, keys: set[str]) -> Json:
         """The user's fields are the rest of the document."""
@@ -118,26 +150,43 @@ class EnrichedLayout(Layout):
         hits = batch.scan(self.connection, self.index, untried, {"includes": [self.image_field]}, page=32)
         return sum(self.image_of(hit) is not None for hit in hits)
 
-    def _mapped_name(self, name: str) -> str:
-        """A field's name in its own letter case, and that of its keyword if it is a text that has one."""
-        mapping, parts = self.mappings[self.generation], list[str]()
-        for part in name.split("."):
-            key = next((key for key in mapping.get("properties", {}) if key.lower() == part), part)
-            mapping = field_mapping(mapping, key)
-            parts.append(key)
-        keywords = [key for key, sub in mapping.get("fields", {}).items() if sub["type"] == "keyword"]
-        return ".".join(parts + keywords[:1] if mapping.get("type") == "text" else parts)
+    @cached_property
+    def _their_fields(self) -> dict[str, tuple[str, str]]:
+        """By its name in lower case, each field's own name and type. For a text, those of its keyword if it has one."""
+        found = {}
+        for name, field in self._their_mappings.items():
+            keyword = next((key for key, sub in field.get("fields", {}).items() if sub["type"] == "keyword"), None)
+            is_text = field["type"] == "text"
+            found[name.lower()] = (f"{name}.{keyword}", "keyword") if is_text and keyword else (name, field["type"])
+        return found
+
+    @cached_property
+    def _worded_fields(self) -> dict[str, str]:
+        """By name, the type of each of the owner's fields in which a query's words are looked for. Texts come first."""
+        searchable = [
+            (name, kind)
+            for kind in ("text", "keyword")
+            for name, field in self._their_mappings.items()
+            if field["type"] == kind and field.get("index", True) and name != self.image_field
+        ]
+        return dict(searchable[:_MOST_WORDED])
+
+    @cached_property
+    def _their_mappings(self) -> dict[str, Json]:
+        leaves = (leaf for _, mapping in sorted(self.mappings.items()) for leaf in _leaves(mapping))
+        return {name: field for name, field in leaves if not name.startswith("crosslens.")}
 
     def _refresh(self) -> None:
         self.connection.request("POST", self.index, "_refresh")
 
 
-def _leaf_names(mapping: Json) -> Iterator[str]:
+def _leaves(mapping: Json) -> Iterator[tuple[str, Json]]:
+    """The dotted name and the mapping of each field that isn't an object."""
     for name, field in mapping.get("properties", {}).items():
         if "properties" in field:
-            yield from (f"{name}.{inner}" for inner in _leaf_names(field))
+            yield from ((f"{name}.{inner}", leaf) for inner, leaf in _leaves(field))
         else:
-            yield name
+            yield name, {"type": "object"} | field
 
 
 def _value(source: Any, field: str) -> Any:

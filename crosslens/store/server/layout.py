@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, ClassVar
+from urllib.parse import unquote
 
 from crosslens.base.identity import ModelId
+from crosslens.base.terms import Word
 from crosslens.store.conditions import FieldCondition
 from crosslens.store.protocol import FORMAT, Convert
 from crosslens.store.record import Record, Revision
@@ -68,6 +70,10 @@ class Layout(ABC):
         own = {"format": FORMAT, "identity": self.identity, "settings": asdict(self.options), "image_field": None}
         return own | asdict(self.model)
 
+    def user_field_names(self) -> set[str]:
+        """The user's fields that are mapped, in lower case."""
+        return {unquote(key) for each in self.mappings.values() for key in property_names(each, "crosslens.fields")}
+
     @property
     @abstractmethod
     def vector_field(self) -> str:
@@ -78,8 +84,12 @@ class Layout(ABC):
         """A condition on one of the user's fields, in Query DSL."""
 
     @abstractmethod
-    def user_field_names(self) -> set[str]:
-        """The user's fields that are mapped, in lower case."""
+    def counted_field(self, name: str) -> str:
+        """The mapped field in which the values of one of the user's can be counted."""
+
+    @abstractmethod
+    def queries_for_word(self, word: Word) -> list[Json]:
+        """Queries that find a word beyond our terms: in documents of format 2, and in the fields that others write."""
 
     @abstractmethod
     def source_filter(self, keys: set[str]) -> Json:

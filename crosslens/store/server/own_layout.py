@@ -7,19 +7,19 @@ and its encoder, so the server itself refuses a write made for a model that has 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import unquote
 from uuid import uuid4
 
 from crosslens.base.identity import ModelId
 from crosslens.base.progress import progress
 from crosslens.base.sequences import batches
+from crosslens.base.terms import Word
 from crosslens.errors import StoreError
-from crosslens.store.conditions import Between, FieldCondition, NotANumber, SameNumber
+from crosslens.store.conditions import FieldCondition
 from crosslens.store.protocol import FORMAT, OVERTAKEN, Convert
 from crosslens.store.record import COLUMNS, Record, Revision
 from crosslens.store.server import batch, documents, dsl, generations, mappings, templates, writing
 from crosslens.store.server.connection import Connection, Json
-from crosslens.store.server.layout import Layout, property_names, write_alias
+from crosslens.store.server.layout import Layout, write_alias
 from crosslens.store.server.options import CreationOptions
 
 
@@ -47,17 +47,13 @@ class OwnLayout(Layout):
         return "vector"
 
     def user_field_query(self, condition: FieldCondition) -> Json:
-        key = documents.field_key(condition.field.removeprefix("fields."))
-        texts, numbers = f"crosslens.fields.{key}", f"crosslens.numbers.{key}"
-        if isinstance(condition, SameNumber):
-            is_code = {"regexp": {texts: "0[0-9].*"}}
-            return {"bool": {"filter": {"term": {numbers: condition.number}}, "must_not": is_code}}
-        if isinstance(condition, NotANumber):
-            return {"bool": {"filter": {"exists": {"field": texts}}, "must_not": {"exists": {"field": numbers}}}}
-        return dsl.field_query(numbers if isinstance(condition, Between) else texts, condition)
+        return dsl.our_field_query(condition)
 
-    def user_field_names(self) -> set[str]:
-        return {unquote(key) for key in property_names(self.mappings[self.generation], "crosslens.fields")}
+    def counted_field(self, name: str) -> str:
+        return f"crosslens.fields.{documents.field_key(name)}"
+
+    def queries_for_word(self, word: Word) -> list[Json]:
+        return [dsl.word_in_format_2(word)] if self.format < FORMAT else []
 
     def source_filter(self, keys: set[str]) -> Json:
         return {"includes": [f"crosslens.{key}" for key in keys]}
@@ -80,15 +76,13 @@ class OwnLayout(Layout):
         """It can."""
 
     def migrate_documents(self) -> None:
-        """Those with fields get their numbers and the hash of their pixels. Others are upgraded as they are read."""
+        """Each gets its terms, its numbers and dates, and the hash of its pixels."""
         settings = self.connection.request("GET", self.generation, "_settings", flat_settings=True)
         if templates.FIELD_LIMIT not in settings[self.generation]["settings"]:
-            self.connection.request(
-                "PUT", self.generation, "_settings", body={templates.FIELD_LIMIT: templates.MOST_MAPPED}
-            )
+            limit = {templates.FIELD_LIMIT: templates.MOST_MAPPED}
+            self.connection.request("PUT", self.generation, "_settings", body=limit)
         self.connection.request("POST", self.index, "_refresh")
-        has_fields, is_upgraded = ({"exists": {"field": f"crosslens.{key}"}} for key in ("fields", "format"))
-        query = {"bool": {"filter": [dsl.HAS_IMAGE, has_fields], "must_not": is_upgraded}}
+        query = {"bool": {"filter": dsl.HAS_IMAGE, "must_not": dsl.IS_UPGRADED}}
         hits = batch.scan(self.connection, self.index, query, self.source_filter(documents.keys_of(COLUMNS)), 256)
         for group in batches(progress(hits, "Upgrading the index, once", "images"), 256):
             records = [documents.decode(hit, COLUMNS) for hit in group]

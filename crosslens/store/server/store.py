@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import platformdirs
 
 from crosslens.base.arrays import best_by_cosine
 from crosslens.base.identity import ModelId
+from crosslens.base.numbers import as_text
 from crosslens.errors import InputError, ModelChangedError, RefusedError, StoreError
 from crosslens.store import paths
 from crosslens.store.conditions import Has, Where
@@ -24,6 +26,7 @@ from crosslens.store.protocol import (
     Ranking,
     check_model,
     read_model,
+    without_case,
 )
 from crosslens.store.record import Record
 from crosslens.store.server import batch, companion, documents, dsl, mappings, writing
@@ -148,39 +151,43 @@ class ServerStore:
             return {}
         return {hit["_id"]: documents.decode(hit, columns) for hit in self.layout.fetch(ids, self._source(columns))}
 
-    def scan(self, where: Where, columns: Sequence[str]) -> Iterator[Record]:
+    def scan(self, where: Where, columns: Sequence[str], by_path: bool = False) -> Iterator[Record]:
         if self._exists():
-            for hit in batch.scan(self.connection, self.index, dsl.matching(where, self.layout), self._source(columns)):
+            query, order = dsl.matching(where, self.layout), "crosslens.path" if by_path else "_doc"
+            for hit in batch.scan(self.connection, self.index, query, self._source(columns), order=order):
                 yield documents.decode(hit, columns)
 
     def count(self, where: Where = ()) -> int:
         return batch.count(self.connection, self.index, dsl.matching(where, self.layout)) if self._exists() else 0
 
-    def tally(self, where: Where) -> Counts:
-        if not self._exists():
-            return Counts(0, {}, {}, {}, {})
-        terms = {
-            name: {"terms": {"field": f"crosslens.{name}", "size": MOST_COUNTED}}
-            for name in ("tags", "topics", "folder")
-        }
-        years = {"field": "crosslens.taken", "calendar_interval": "year", "format": "yyyy", "min_doc_count": 1}
-        aggs = terms | {"years": {"date_histogram": years | {"order": {"_count": "desc"}}}}
-        request = {"query": dsl.matching(where, self.layout), "size": 0, "track_total_hits": True, "aggs": aggs}
+    def count_each(self, wheres: Sequence[Where]) -> list[int]:
+        if not wheres or not self._exists():
+            return [0] * len(wheres)
+        filters = [dsl.matching(where, self.layout) for where in wheres]
+        request = {"size": 0, "track_total_hits": False, "aggs": {"each": {"filters": {"filters": filters}}}}
         (reply,) = batch.search(self.connection, self.index, [request], BRIEF)
-        buckets = (reply["aggregations"][name]["buckets"] for name in aggs)
-        counted = ({paths.restored(b.get("key_as_string", b["key"])): b["doc_count"] for b in each} for each in buckets)
-        return Counts(reply["hits"]["total"]["value"], *counted)
+        return [bucket["doc_count"] for bucket in reply["aggregations"]["each"]["buckets"]]
+
+    def tally(self, where: Where, by: Sequence[str] = ()) -> Counts:
+        if not self._exists():
+            return Counts(0, {}, {}, {}, {}, {name: {} for name in by})
+        mapped = ["crosslens.tags", "crosslens.topics", "crosslens.folder", *map(self.layout.counted_field, by)]
+        years = {"field": "crosslens.taken", "calendar_interval": "year", "format": "yyyy", "min_doc_count": 1}
+        aggs = [
+            {"date_histogram": years | {"order": {"_count": "desc"}}},
+            *({"terms": {"field": name, "size": MOST_COUNTED}} for name in mapped),
+        ]
+        request = {"query": dsl.matching(where, self.layout), "size": 0, "track_total_hits": True}
+        named = {str(place): each for place, each in enumerate(aggs)}
+        (reply,) = batch.search(self.connection, self.index, [request | {"aggs": named}], BRIEF)
+        in_years, tags, topics, folders, *values = (_counted(reply["aggregations"][name]) for name in named)
+        fields = {name: without_case(counted.items()) for name, counted in zip(by, values, strict=True)}
+        return Counts(reply["hits"]["total"]["value"], tags, topics, folders, in_years, fields)
 
     def field_names(self) -> list[str]:
         """A mapping keeps a name when its last value has gone, so each is asked for."""
         mapped = sorted(self.layout.user_field_names()) if self.model() else []
-        if not mapped:
-            return []
-        filters = [dsl.query(Has(f"fields.{name}"), self.layout) for name in mapped]
-        request = {"query": dsl.HAS_IMAGE, "size": 0, "aggs": {"names": {"filters": {"filters": filters}}}}
-        (reply,) = batch.search(self.connection, self.index, [request], BRIEF)
-        buckets = reply["aggregations"]["names"]["buckets"]
-        return [name for name, bucket in zip(mapped, buckets, strict=True) if bucket["doc_count"]]
+        return list(compress(mapped, self.count_each([[Has(f"fields.{name}")] for name in mapped])))
 
     def newest(self, where: Where, k: int, columns: Sequence[str]) -> list[Record]:
         if not self._exists():
@@ -325,3 +332,9 @@ class ServerStore:
             is_only_ours = layout.owns_documents and hit["_source"].keys() == {"crosslens"}
             actions.append([{"delete": target}] if is_only_ours else [{"update": target}, {"doc": {"crosslens": None}}])
         return actions
+
+
+def _counted(aggregation: Json) -> dict[str, int]:
+    keys = (each.get("key_as_string", each["key"]) for each in aggregation["buckets"])
+    counts = (each["doc_count"] for each in aggregation["buckets"])
+    return dict(zip(map(paths.restored, map(as_text, keys)), counts, strict=True))

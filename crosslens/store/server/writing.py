@@ -27,7 +27,7 @@ def send(layout: Layout, actions: list[batch.Action]) -> dict[str, str]:
     """Send bulk actions, waiting out the pause in which `apply` moves to the next generation."""
     while True:
         try:
-            return batch.bulk(layout.connection, actions)
+            return batch.bulk(layout.connection, actions, may_be_blocked=not layout.owns_documents)
         except RefusedError as error:
             is_blocked = error.kind == "cluster_block_exception"
             if not (is_blocked and generations.wait_for_switch(layout.connection, layout.generation)):

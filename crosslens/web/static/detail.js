@@ -40,7 +40,7 @@ function about(hit) {
   const taken = hit.taken && new Date(hit.taken).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const { caption, ...fields } = hit.fields;
   const rows = Object.entries({ file: hit.path ?? hit.id, ...fields }).flatMap(([name, value]) =>
-    [h("dt", {}, name), h("dd", {}, typeof value === "string" ? value : JSON.stringify(value))]);
+    [h("dt", {}, name), h("dd", {}, [value].flat().map((each) => typeof each === "string" ? each : JSON.stringify(each)).join(", "))]);
   return [
     h("h1", {}, nameOf(hit)),
     h("p", {}, [taken, `${hit.width} × ${hit.height}`, size].filter(Boolean).join(" · ")),
@@ -54,8 +54,9 @@ function about(hit) {
 }
 
 function why(hit) {
-  const verdict = hit.exact ? "Your words are in its name, fields or tags." : hit.good ? "A good match by meaning." : "Only a weak match.";
+  const verdict = hit.exact ? "Your words are in its name, fields or tags." : hit.good ? "A good match." : "Only a weak match.";
   const box = h("div", {}, h("p", {}, `${verdict} Similarity ${hit.score.toFixed(2)}.`));
+  box.append(h("dl", {}, Object.entries(hit.matched).flatMap(([field, words]) => [h("dt", {}, field), h("dd", {}, words.join(" "))])));
   const query = [["id", hit.id], ...only("q", "like")], file = params().get("q") ? null : example();
   call("explain", query, sending(file)).then(({ concepts }) => {
     const bar = (value, label) => h("progress", { value, "aria-label": label });

@@ -44,7 +44,7 @@ export function showFacets(counts) {
 
 export function showChoices() {
   const chip = (href, text, image) => h("a", { class: "chip", href, "aria-label": `Remove ${text}` }, image, text, " ×");
-  const start = { exclude: "without ", since: "from ", until: "to ", folder: "in " };
+  const start = { exclude: "without ", since: "from ", until: "to ", folder: "in ", near: "near ", radius: "within " };
   const chips = only("exclude", ...FILTERS).map(([name, value]) =>
     chip(toggled(name, value), (start[name] ?? "") + (name === "folder" ? lastPart(value) : value)));
   const now = params(), file = example();

@@ -1,0 +1,230 @@
+"""How much a query's words count for the images that have them in their names, folders or fields.
+
+Images are ordered by their cosine plus a bonus:
+
+    bonus = amplitude × coverage³ + 0.0015 × (the IDF of the words that it has)
+
+Coverage is the share of the query's IDF that an image's words match, counting the words that no image has. The cube
+leaves next to nothing for a few words in common, which any two captions have. The amplitude is large for a few
+keywords, and fades for a sentence, which the picture answers better than another's description of it does.
+
+A store can only filter, so the first term is taken in a few steps, each a `Tier` with a search of its own. The exact
+bonus then orders the first results among themselves.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress, product
+from statistics import fmean
+
+from crosslens.base.terms import Word, terms_of, with_typos, words_of
+from crosslens.exporter.taggers.stop_words import STOP_WORDS
+from crosslens.media.files import SUFFIXES
+from crosslens.store.conditions import Among, AnyOf, Condition, Covers, HasWord, Not
+from crosslens.store.protocol import Store
+from crosslens.store.record import Record
+from crosslens.store.searchable import texts_of
+
+# These were chosen on half of a product catalogue's queries, and on Flickr8k's training split.
+_AMPLITUDE = 0.2
+_KEYWORDS = 4  # words, of which a function word counts twice. A longer query's amplitude falls with the fourth power.
+_PER_IDF = 0.0015
+_SPECIFIC_SHARE = 0.6  # of the weight, at least, for names, places and years, which no picture shows
+_STEPS = (0.8, 0.6, 0.42)  # of coverage
+_LEAST_STEP = 0.01  # a smaller bonus isn't worth a search
+
+_MOST_WORDS = 32
+_MOST_COMBINED = 8  # weights, whose sums are all tried to place the steps
+_CODE = re.compile(r"[^\W\d_][\W_]*\d{3}|\d{5}")  # such as AB-1234
+_YEAR = re.compile(r"(18|19|20)\d\d")
+_COLOURS = Word(
+    "colour",
+    (
+        *("black", "white", "grey", "gray", "silver", "gold", "red", "maroon", "pink", "purple", "orange", "yellow"),
+        *("green", "olive", "blue", "navy", "brown", "beige", "cream"),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Tier:
+    """The images that meet a condition, and what that does for their place in the results."""
+
+    condition: Condition | None  # None for all images
+    rank: int = 0  # a higher one comes first, whatever the cosines
+    bonus: float = 0.0
+    is_exact: bool = False
+
+
+@dataclass(frozen=True)
+class _Counted:
+    """A word of the query, with what the index knows of it."""
+
+    word: Word
+    images: int  # that have it
+    idf: float
+    is_specific: bool  # a name, a place, a year or a code, rather than an everyday word
+
+
+class WordMatching:
+    """The words of one query, weighed by how many images of the index have each.
+
+    is_everyday: whether a word is one of everyday language.
+    """
+
+    def __init__(self, store: Store, text: str, is_everyday: Callable[[str], bool]) -> None:
+        self._text, self._is_everyday = text, is_everyday
+        self._as_tag = " ".join(text.lower().split())
+        self._all_words = words_of(_without_suffixes(text))[:_MOST_WORDS]
+        words = [word for word in self._all_words if word.text not in STOP_WORDS] or self._all_words
+        self.index_size, *counts = store.count_each([[], *([HasWord(word)] for word in words)])
+        found = dict(zip(words, counts, strict=True))
+        loosened = {word: self._with_typos(word) for word in words if not found[word] and self._may_be_a_typo(word)}
+        if loosened:
+            found |= zip(loosened, store.count_each([[HasWord(word)] for word in loosened.values()]), strict=True)
+            loosened = {word: loose for word, loose in loosened.items() if found[word]}
+        self._all_words = [loosened.get(word, word) for word in self._all_words]
+        self._counted = [self._count(loosened.get(word, word), found[word]) for word in words]
+        self._weights = self._weigh()
+
+    @property
+    def is_code(self) -> bool:
+        """Whether the query holds a code, or nothing but numbers."""
+        has_digits = [not each.word.text.isalpha() and any(map(str.isdigit, each.word.text)) for each in self._counted]
+        return bool(self._codes()) or (bool(has_digits) and all(has_digits))
+
+    @property
+    def may_be_a_name(self) -> bool:
+        """Whether the query has a word that isn't an everyday one."""
+        return bool(self._uncommon())
+
+    def tiers(self, is_name: bool) -> list[Tier]:
+        """The tiers, the best first. The last is that of all images."""
+        codes = [each.word for each in self._codes() if each.images]
+        has_all = bool(self._counted) and all(each.images for each in self._counted)
+        exact = [[code] for code in codes] + [self._all_words] * has_all  # each is a way to match exactly
+        tiers = []
+        if any(word.prefix for words in exact for word in words):  # AB-12 itself, before AB-1234
+            whole = (_all_of([replace(word, prefix=None) for word in words]) for words in exact)
+            tiers.append(Tier(AnyOf(list(whole)), 3, is_exact=True))
+        tiers.append(Tier(AnyOf([*map(_all_of, exact), Among("tags", [self._as_tag])]), 2, is_exact=True))
+        if is_name and all(each.images for each in self._uncommon()):
+            tiers.append(Tier(_all_of([each.word for each in self._uncommon()]), 1))
+        parts = self._parts()
+        tiers += [Tier(Covers(parts, step), bonus=self._amplitude * step**3) for step in self._steps()]
+        return [*tiers, Tier(None)]
+
+    def bonuses(self, records: Sequence[Record]) -> list[float]:
+        """The exact bonus of each record.
+
+        One of which nothing is written gets the others' mean for the words that it might have had. Otherwise the few
+        images with captions would crowd out the many without.
+        """
+        terms = [frozenset().union(*(terms_of(text) for _, text in texts_of(record))) for record in records]
+        has = [[bool(each.images) and each.word.is_among(own) for each in self._counted] for own in terms]
+        idfs = [sum(compress((each.idf for each in self._counted), row)) for row in has]
+        is_described = [bool(idf or record.fields) for idf, record in zip(idfs, records, strict=True)]
+        usual = fmean(compress(idfs, is_described)) if any(is_described) else 0.0
+        return [
+            self._amplitude * self._coverage(row, own) ** 3 + _PER_IDF * (idf if described else usual)
+            for row, own, idf, described in zip(has, terms, idfs, is_described, strict=True)
+        ]
+
+    def matched(self, record: Record) -> dict[str, list[str]]:
+        """By field, the query's words that a record has there."""
+        words, matched = [each.word for each in self._counted if each.images], dict[str, dict[str, None]]()
+        for name, text in texts_of(record) if words else ():
+            for word in (word for word in words if word.is_among(terms_of(text))):
+                matched.setdefault(name, {})[word.text] = None
+        tags = {"tags": [self._as_tag]} if self._as_tag in record.tags else {}
+        return {name: list(found) for name, found in matched.items()} | tags
+
+    @property
+    def has_matches(self) -> bool:
+        """Whether any image has any of the words."""
+        return any(each.images for each in self._counted)
+
+    def _count(self, word: Word, images: int) -> _Counted:
+        idf = math.log(1 + (self.index_size - images + 0.5) / (images + 0.5))
+        is_specific = not self._is_everyday(word.text) if word.text.isalpha() else len(word.text) >= 3
+        return _Counted(word, images, idf, is_specific)
+
+    def _may_be_a_typo(self, word: Word) -> bool:
+        return word.text.isalpha() and 4 <= len(word.text) <= 30 and not self._is_everyday(word.text)
+
+    def _with_typos(self, word: Word) -> Word:
+        """A short word is one letter from many everyday ones, which it surely doesn't mean."""
+        loose = with_typos(word)
+        return (
+            loose if len(word.text) >= 6 else Word(word.text, tuple(t for t in loose.terms if not self._is_everyday(t)))
+        )
+
+    def _codes(self) -> list[_Counted]:
+        return [each for each in self._counted if _CODE.search(each.word.text)]
+
+    def _uncommon(self) -> list[_Counted]:
+        return [each for each in self._counted if each.is_specific and each.word.text.isalpha()]
+
+    def _weigh(self) -> list[float]:
+        """Each word's share of the query. A colour has half its IDF, since the picture shows it."""
+        weights = [each.idf / 2 if _is_colour(each.word) else each.idf for each in self._counted]
+        specific = [each.is_specific and each.images > 0 for each in self._counted]
+        own, total = sum(compress(weights, specific)), sum(weights)
+        if 0 < own < _SPECIFIC_SHARE * total:
+            scale = _SPECIFIC_SHARE / (1 - _SPECIFIC_SHARE) * (total - own) / own
+            weights = [weight * scale if is_so else weight for weight, is_so in zip(weights, specific, strict=True)]
+        return [weight / sum(weights) for weight in weights]
+
+    @property
+    def _amplitude(self) -> float:
+        if any(each.is_specific and each.images for each in self._counted):
+            return _AMPLITUDE
+        length = len(self._text.split()) + len(self._all_words) - len(self._counted)
+        return _AMPLITUDE * min(1, _KEYWORDS / length) ** 4
+
+    def _parts(self) -> list[tuple[Condition, float]]:
+        """The conditions that make up coverage. An image whose words name no colour has half of any colour."""
+        parts: list[tuple[Condition, float]] = []
+        for each, weight in zip(self._counted, self._weights, strict=True):
+            if each.images and _is_colour(each.word):
+                parts += [(HasWord(each.word), weight), (Not(HasWord(_COLOURS)), weight / 2)]
+            elif each.images:
+                parts.append((HasWord(each.word), weight))
+        return parts
+
+    def _coverage(self, has: Sequence[bool], terms: frozenset[str]) -> float:
+        for_no_colour = 0.0 if _COLOURS.is_among(terms) else 0.5
+        shares = (
+            1 if is_had else for_no_colour * bool(each.images and _is_colour(each.word))
+            for each, is_had in zip(self._counted, has, strict=True)
+        )
+        return sum(share * weight for share, weight in zip(shares, self._weights, strict=True))
+
+    def _steps(self) -> list[float]:
+        """The coverages at which the bonus rises: for each of `_STEPS`, the least above it that an image can have."""
+        choices = [
+            (0, weight / 2, weight) if _is_colour(each.word) else (0, weight)
+            for each, weight in zip(self._counted, self._weights, strict=True)
+            if each.images
+        ]
+        most = sum(max(each) for each in choices)
+        possible = set(map(sum, product(*choices))) if len(choices) <= _MOST_COMBINED else {*_STEPS, most}
+        is_all_exact = len(self._all_words) == len(self._counted)  # or else an image may lack just a function word
+        possible = {each for each in possible if each <= most and not (is_all_exact and each > 0.999)}
+        steps = {min((each for each in possible if each >= least), default=0.0) for least in _STEPS}
+        return sorted((step for step in steps if self._amplitude * step**3 >= _LEAST_STEP), reverse=True)
+
+
+def _all_of(words: Sequence[Word]) -> Condition:
+    return Covers([(HasWord(word), 1 / len(words)) for word in words], 1.0)
+
+
+def _is_colour(word: Word) -> bool:
+    return word.text in _COLOURS.terms
+
+
+def _without_suffixes(text: str) -> str:
+    """No file is indexed under its suffix, so `IMG_2041.jpg` is looked for as `IMG_2041`, and `jpg` not at all."""
+    return re.sub(rf"(?:^|[.\s])(?:{'|'.join(suffix[1:] for suffix in SUFFIXES)})(?!\S)", " ", text, flags=re.I)
