@@ -11,10 +11,10 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crosslens.base.paths import PathLike, expanded, is_url, is_within
+from crosslens.base.paths import PathLike, expanded, is_url, is_within, parents
 from crosslens.base.sequences import as_list
 from crosslens.errors import InputError
-from crosslens.ingest import excluding
+from crosslens.ingest import excluding, moved_folders
 from crosslens.ingest.destination import Destination
 from crosslens.ingest.items import Item, Report, Skipped
 from crosslens.ingest.pipeline import Pipeline
@@ -99,7 +99,8 @@ class _Places:
         if not patterns:
             return []
         folders = [*self.folders, *filter(os.path.isdir, self.named)]
-        files = [path for path in self.named if not any(is_within(path, folder) for folder in folders)]
+        among = set(folders)
+        files = [path for path in self.named if among.isdisjoint([path, *parents(path)])]
         if self.table_folder and all(is_within(file, self.table_folder) for file in files):
             folders.append(self.table_folder)
         return exclusions_for(as_list(patterns), [*dict.fromkeys(folders), *(each.url for each in self.buckets)], files)
@@ -108,14 +109,14 @@ class _Places:
 def _add_paths(pipeline: Pipeline, paths: Sequence[PathLike], options: AddOptions, workers: Workers | None) -> None:
     store, (places, table) = pipeline.store, _read_places(paths, options.metadata)
     pipeline.report.skipped += table.skipped
-    orphans = excluding.follow_moved_folders(store, places.folders)
+    moved = moved_folders.pass_on_exclusions(store, places.roots)
     earlier, added = Exclusions(store.settings().exclusions), places.exclusions(options.exclude)
     for path in filter(earlier.covers, (*places.named, *(bucket.url for bucket in places.buckets))):
         pipeline.report.skipped.append(_excluded(path, earlier))
     if added:
         if not store.model():
             pipeline.open_writer()
-        pipeline.report.removed += excluding.remember(store, added)
+        pipeline.report.removed += excluding.remember(store, added, [] if places.buckets else places.roots)
 
     settings, skipped = store.settings(), Exclusions(places.exclusions(options.skip))
     on_cluster = workers.index if workers else None
@@ -127,7 +128,7 @@ def _add_paths(pipeline: Pipeline, paths: Sequence[PathLike], options: AddOption
     sources: list[Source] = [local, *places.buckets]
     for source in sources:
         SyncRun(pipeline, source, rules).run()
-    excluding.drop_those_left_behind(store, orphans)
+    moved_folders.drop_those_left_behind(store, moved)
 
 
 def _read_places(paths: Sequence[PathLike], metadata: PathLike | None) -> tuple[_Places, Table]:
@@ -139,7 +140,7 @@ def _read_places(paths: Sequence[PathLike], metadata: PathLike | None) -> tuple[
         return places, Table()
     file = Path(expanded(metadata))
     table = read_fields(file, places.folders, places.buckets)
-    return places if paths else _Places(list(table.said), list(table.said), [], str(file.resolve().parent)), table
+    return places if paths else _Places(table.named, list(table.said), [], str(file.resolve().parent)), table
 
 
 def _entries_among(given: Iterable[Addable], paths: list[PathLike]) -> Iterator[Entry]:

@@ -1,66 +1,53 @@
-"""The exclusions that an index remembers: adding them, carrying them along with a folder, and taking them back."""
+"""The exclusions that an index remembers: adding them, and taking them back."""
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import chain
 
-from crosslens.base.paths import as_prefix, expanded, is_url, is_within, real_path
+from crosslens.base.paths import as_prefix, expanded, parents, real_path
 from crosslens.base.phrases import first_few
 from crosslens.errors import InputError
 from crosslens.ingest.sync.departures import withdraw
 from crosslens.media.exclusions import Exclusions
-from crosslens.store.conditions import Prefix
+from crosslens.media.listing import image_files
+from crosslens.store.conditions import Prefix, Where
 from crosslens.store.protocol import Store
 from crosslens.store.record import UPLOADS
-from crosslens.store.settings import Exclusion
+from crosslens.store.settings import Exclusion, IndexSettings
 
 
-def remember(store: Store, exclusions: Sequence[Exclusion]) -> int:
-    """Keep the exclusions for every later run, and withdraw what they match. Returns how many images that was."""
-    if not set(exclusions) <= set(store.settings().exclusions):
-        _add(store, exclusions)
-    return withdraw_excluded(store, exclusions)
+def remember(store: Store, exclusions: Sequence[Exclusion], roots: Sequence[str]) -> int:
+    """Keep the exclusions of a run over some roots, and withdraw what they match. Returns how many images that was."""
+    new = set(exclusions) - set(store.settings().exclusions)
+    if not new:
+        return withdraw_excluded(store, exclusions)
+    add(store, exclusions)
+    removed = withdraw_excluded(store, exclusions, through_links=True)
+    if not removed and roots:
+        _note_patterns_without_files(new, roots)
+    return removed
 
 
-def withdraw_excluded(store: Store, exclusions: Sequence[Exclusion]) -> int:
-    """Withdraw the images that the exclusions match, whoever indexed them. Returns their number."""
-    matcher, folders = Exclusions(exclusions), {each.folder for each in exclusions}
-    outermost = [folder for folder in folders if not any(is_within(folder, other) for other in folders - {folder})]
-    within = (
-        each
-        for folder in outermost
-        for each in store.scan([Prefix("path", as_prefix(folder))], ("source", "path", "version"))
-    )
-    return withdraw(store, [each for each in within if each.source != UPLOADS and matcher.matches(each.path or "")])
+def withdraw_excluded(store: Store, exclusions: Sequence[Exclusion], through_links: bool = False) -> int:
+    """Withdraw the images that the exclusions match, whoever indexed them. Returns their number.
 
-
-def follow_moved_folders(store: Store, folders: Sequence[str]) -> list[Exclusion]:
-    """Give the exclusions of folders that no longer exist to those of these that may be their new place.
-
-    That is a folder which is new to the index, or one in which they lay. Returns the exclusions that were passed on.
+    through_links: also those that were indexed elsewhere, under a link. That takes a look at every image's path.
     """
-    remembered = store.settings().exclusions
-    orphans = [each for each in remembered if not is_url(each.folder) and not os.path.exists(each.folder)]
-    inherited = {}
-    for folder in folders if orphans else ():
-        is_new = not _has_images(store, folder)
-        for orphan in (each for each in orphans if is_new or is_within(each.folder, folder)):
-            heir = replace(orphan, folder=_new_place(orphan.folder, folder))
-            if heir not in remembered:
-                inherited[heir] = orphan
-    for pattern, old, new in {(heir.pattern, orphan.folder, heir.folder) for heir, orphan in inherited.items()}:
-        logging.getLogger("crosslens").warning("%s has gone, so its exclusion %r holds in %s too.", old, pattern, new)
-    if inherited:
-        _add(store, list(inherited))
-    return list(inherited.values())
+    matcher, folders = Exclusions(exclusions), {each.folder for each in exclusions}
+    outermost = [[Prefix("path", as_prefix(folder))] for folder in folders if folders.isdisjoint(parents(folder))]
+    is_linked_folder = cache(lambda folder: os.path.realpath(folder) != folder)
 
+    def is_excluded(path: str) -> bool:
+        is_linked = through_links and os.path.isabs(path) and "\0" not in path
+        is_linked = is_linked and (is_linked_folder(os.path.dirname(path)) or os.path.islink(path))
+        return matcher.covers(path) if is_linked else matcher.matches(path)
 
-def drop_those_left_behind(store: Store, orphans: Sequence[Exclusion]) -> None:
-    """Forget the exclusions that were passed on, where no image is left in their old folder."""
-    left = {orphan for orphan in orphans if not _has_images(store, orphan.folder)}
-    if left:
-        _remove(store, left)
+    wheres: Sequence[Where] = [[]] if through_links else outermost
+    within = (each for where in wheres for each in store.scan(where, ("source", "path", "version")))
+    return withdraw(store, [each for each in within if each.source != UPLOADS and is_excluded(each.path or "")])
 
 
 def take_back(store: Store, patterns: Sequence[str]) -> list[str]:
@@ -72,26 +59,36 @@ def take_back(store: Store, patterns: Sequence[str]) -> list[str]:
             raise InputError(_why_unknown(pattern, remembered))
         forgotten += [each for each in remembered if each.pattern in typed]
     if forgotten:
-        _remove(store, set(forgotten))
+        remove(store, set(forgotten))
     return list(dict.fromkeys(each.folder for each in forgotten))
 
 
-def _add(store: Store, exclusions: Sequence[Exclusion]) -> None:
-    store.change_settings(lambda old: replace(old, exclusions=tuple(dict.fromkeys([*old.exclusions, *exclusions]))))
+def add(store: Store, exclusions: Sequence[Exclusion]) -> None:
+    """Remember exclusions. One that is given again with other exceptions has only those."""
+
+    def joined(old: IndexSettings) -> IndexSettings:
+        latest = {replace(each, exceptions=()): each for each in (*old.exclusions, *exclusions)}
+        return replace(old, exclusions=tuple(latest.values()))
+
+    store.change_settings(joined)
 
 
-def _remove(store: Store, exclusions: set[Exclusion]) -> None:
+def remove(store: Store, exclusions: set[Exclusion]) -> None:
+    """Forget exclusions."""
     store.change_settings(lambda old: replace(old, exclusions=tuple(e for e in old.exclusions if e not in exclusions)))
 
 
-def _has_images(store: Store, folder: str) -> bool:
-    return bool(store.count([Prefix("path", as_prefix(folder))]))
-
-
-def _new_place(old: str, folder: str) -> str:
-    """Where a folder may be now: under its old name within this one, or else this one itself."""
-    names = old.split(os.sep)
-    return next(filter(os.path.isdir, (os.path.join(folder, *names[start:]) for start in range(1, len(names)))), folder)
+def _note_patterns_without_files(exclusions: Collection[Exclusion], roots: Sequence[str]) -> None:
+    """A typo in a pattern would otherwise let in, without a word, what it was meant to keep out."""
+    patterns = {each.pattern for each in exclusions}
+    unused = {pattern: Exclusions(each for each in exclusions if each.pattern == pattern) for pattern in patterns}
+    listed = (path for root in roots for path, _ in image_files(root, lambda *_: None))
+    for path in chain(filter(os.path.isfile, roots), listed):
+        unused = {pattern: matcher for pattern, matcher in unused.items() if not matcher.matches(path)}
+        if not unused:
+            return
+    for pattern in sorted(unused):
+        logging.getLogger("crosslens").warning("--exclude %r matches no image so far. Check its spelling.", pattern)
 
 
 def _is_named_by(exclusion: Exclusion, pattern: str) -> bool:

@@ -5,11 +5,14 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from crosslens.base.paths import PathLike, as_prefix, expanded, is_url, is_within, parents
 from crosslens.errors import InputError, reason
-from crosslens.media.files import is_image
+from crosslens.media.files import is_hidden, is_image
 from crosslens.store.settings import Exclusion
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -21,10 +24,11 @@ class Exclusions:
 
     def __init__(self, exclusions: Iterable[Exclusion]) -> None:
         self.all = tuple(dict.fromkeys(exclusions))
-        rules = defaultdict(list)
+        rules, self._specs = defaultdict(list), defaultdict(list)
         for each in self.all:
-            rules[each.folder].append(each.rule)
-        self._specs = {folder: _compiled(lines) for folder, lines in rules.items()}
+            rules[each.folder, each.exceptions].append(each.rule)
+        for (folder, exceptions), lines in rules.items():
+            self._specs[folder].append(_compiled((*lines, *exceptions)))
 
     def __bool__(self) -> bool:
         return bool(self.all)
@@ -32,9 +36,9 @@ class Exclusions:
     def matches(self, path: str, is_folder: bool = False) -> bool:
         """Whether a path is excluded, as it is spelled."""
         return bool(self._specs) and any(
-            self._specs[folder].match_file(_comparable(path.removeprefix(as_prefix(folder))) + "/" * is_folder)
+            spec.match_file(_comparable(path.removeprefix(as_prefix(folder))) + "/" * is_folder)
             for folder in parents(path)
-            if folder in self._specs
+            for spec in self._specs.get(folder, ())
         )
 
     def covers(self, path: str) -> bool:
@@ -59,24 +63,39 @@ def exclusions_for(patterns: Sequence[PathLike], folders: Sequence[str], files: 
     """
     local = [folder for folder in folders if not is_url(folder)]
     places = [*folders, *([os.path.commonpath(list(map(os.path.dirname, files)))] if files else [])]
+    parent = _wholly_named_folder([*local, *files]) if len(local) == len(folders) else None
     found: list[Exclusion] = []
     for pattern in (os.fspath(each) for each in patterns if os.fspath(each).strip()):
-        if pattern.startswith("!"):  # an exception holds wherever the patterns before it do
-            found += [Exclusion(pattern, folder, pattern) for folder in dict.fromkeys(each.folder for each in found)]
+        if pattern.startswith("!"):
+            found = [replace(each, exceptions=(*each.exceptions, pattern)) for each in found]
             continue
         as_paths = list(_as_paths(pattern, places))
         if not (as_paths and (is_url(pattern) or pattern.startswith(("~", "../")))):
             for rule in _rules(pattern):
                 above = _folders_above(rule, [*local, *files])
-                found += [Exclusion(pattern, folder, rule) for folder in (*places, *above)]
+                holds_at_any_depth = "/" not in rule.rstrip("/") or rule.startswith("**/")
+                within = [parent] if parent and holds_at_any_depth else (*places, *above)
+                found += [Exclusion(pattern, folder, rule) for folder in within]
         found += as_paths
     whole = Exclusions(found)
     return [each for each in whole.all if not whole.matches(each.folder, is_folder=True)]
 
 
+def _wholly_named_folder(paths: Sequence[str]) -> str | None:
+    """The folder of which these are all the subfolders and images, as a shell gives them for `photos/*`."""
+    folders = set(map(os.path.dirname, paths))
+    if len(paths) < 2 or len(folders) > 1:
+        return None
+    with suppress(OSError), os.scandir(min(folders)) as listing:
+        visible = {each.path for each in listing if is_image(each.name) or (each.is_dir() and not is_hidden(each.name))}
+        return min(folders) if visible <= set(paths) else None
+    return None
+
+
 def _rules(pattern: str) -> list[str]:
     """The pattern as lines of a .gitignore. Brackets may be a class of letters or part of a name, so they are both."""
-    rule = expanded(pattern).replace(os.sep, "/").removeprefix("./")
+    rule = re.sub("/+", "/", expanded(pattern).replace(os.sep, "/")).removeprefix("./")
+    rule = f"*{rule}" if re.fullmatch(r"\*/[^*].*/\*", rule) else rule  # `*/private/*` is meant as in `find -path`
     rule = f"\\{rule}" if rule.startswith("#") else rule  # or it would be a comment
     return list(dict.fromkeys([rule, re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", rule)]))
 
@@ -88,7 +107,7 @@ def _folders_above(rule: str, named: Sequence[str]) -> set[str]:
     """
     if not named:
         return set()
-    common, spec = os.path.commonpath(named), _compiled([rule])
+    common, spec = os.path.commonpath(named), _compiled((rule,))
     highest = (
         common
         if _WILDCARD.search(rule)
@@ -140,7 +159,8 @@ def _spellings(path: str) -> Iterator[str]:
         yield path
 
 
-def _compiled(rules: Sequence[str]) -> Any:
+@lru_cache(256)
+def _compiled(rules: tuple[str, ...]) -> Any:
     from pathspec import GitIgnoreSpec
 
     try:

@@ -23,7 +23,8 @@ _IMAGE_COLUMNS = (
 )
 _SEPARATORS = ",\t;|"
 _FILE_NAME = re.compile(r"\.\w{2,5}\Z")
-_NEXT_ROW = re.compile(r"\n\S+\.(jpe?g|png|webp|gif|tiff?|bmp|avif|heic)[,;\t|]", re.I)
+# A line within a cell that starts like a row. A name with spaces counts unless it ends a clause of a sentence.
+_NEXT_ROW = re.compile(r"\n(\S+|[^\n,;\t|]+(?!\.\w+, ))\.(jpe?g|png|webp|gif|tiff?|bmp|avif|heic)[,;\t|]", re.I)
 MOST_TITLE_ROWS = 50
 
 Line = tuple[int, list[str]]  # the number of a row's first line, and its cells
@@ -111,10 +112,18 @@ def _csv_cells(file: Path, text: str) -> Iterator[NamedCells]:
 
 
 def _csv_lines(text: str, separator: str) -> Iterator[Line]:
+    text = _with_inner_quotes_kept(text, separator) if '"' in text else text
     reader, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1
     for cells in reader:
         yield line, [cell.strip() for cell in cells]
         line = reader.line_num + 1
+
+
+def _with_inner_quotes_kept(text: str, separator: str) -> str:
+    """The text with a cell such as `"Sunset" by Ann` quoted as a whole, since the csv module would drop its quotes."""
+    end = f"{re.escape(separator)}\\r\\n"
+    cell = re.compile(rf'(?<![^{end}]) *+(?:"(?:[^"]++|"")*+" *+(?![^{end}])|("[^"{end}]*+"[^{end}]++))')
+    return cell.sub(lambda found: '"{}"'.format(found[1].replace('"', '""')) if found[1] else found[0], text)
 
 
 def _workbook_cells(file: Path, content: bytes) -> Iterator[NamedCells]:
@@ -171,7 +180,8 @@ def _under_header(file: Path, header: _Header, lines: Iterable[Line], advice: st
         if any(_NEXT_ROW.search(cell) for cell in cells):
             raise InputError(f"{file}, line {line}: a quote isn't closed, and swallows the rows below. Close it.")
         padded = chain(cells, [""] * len(names))
-        yield line, {name: cell for name, cell in zip(names, padded, strict=False) if name}
+        columns = enumerate(zip(names, padded, strict=False), 1)  # a first one without a heading numbers the rows
+        yield line, {name or f"column {place}": cell for place, (name, cell) in columns if name or (cell and place > 1)}
 
 
 def _image_column(names: Iterable[str]) -> str | None:

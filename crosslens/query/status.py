@@ -11,7 +11,9 @@ from crosslens.model.tower import Precision
 def status(snapshot: ModelSnapshot, precision: Precision, device: Device) -> dict[str, Any]:
     """The rows of `crosslens status`."""
     store, tagger, on_gpu = snapshot.store, snapshot.tagger, uses_gpu(device)
-    exclusions = dict.fromkeys((each.pattern, each.folder) for each in store.settings().exclusions)
+    exclusions = dict.fromkeys(
+        (" ".join([each.pattern, *each.exceptions]), each.folder) for each in store.settings().exclusions
+    )
     return {
         "images": store.count(),
         "model": snapshot.id.encoder.name,

@@ -57,6 +57,12 @@ class Said:
         overruled = {name: before.get(name) for name in fields}
         return Said({**rest.fields, **values}, rest.conventions, {**rest.overruled, **overruled})
 
+    def over(self, other: "Said") -> "Said":
+        """This, and what the other says of the fields that this says nothing of."""
+        rest = other._without([*self.fields, *self.overruled])
+        conventions, overruled = {**rest.conventions, **self.conventions}, {**rest.overruled, **self.overruled}
+        return Said({**rest.fields, **self.fields}, conventions, overruled)
+
     def _was_overruled(self, name: str, value: Any) -> bool:
         return name.lower() in self.overruled and self.overruled[name.lower()] == value
 

@@ -11,6 +11,7 @@ class Exclusion:
     pattern: str  # as it was typed
     folder: str  # the folder or prefix within which it holds
     rule: str  # the pattern as a line of a .gitignore in that folder
+    exceptions: tuple[str, ...] = ()  # the lines with `!` that were given after it, which hold against it alone
     copied_from: str | None = None  # the identity of the index that `copy` took it from
 
 
@@ -39,6 +40,6 @@ class IndexSettings:
             return cls()
         stored = json.loads(text)
         return cls(
-            tuple(Exclusion(**each) for each in stored["exclusions"]),
+            tuple(Exclusion(**each | {"exceptions": tuple(each["exceptions"])}) for each in stored["exclusions"]),
             tuple(SharedFolder(**each) for each in stored["shared_folders"]),
         )

@@ -10,7 +10,7 @@ from PIL import Image
 
 from crosslens import CrosslensError, Index, Item, Report
 from tests.clients import client
-from tests.pictures import draw, encoded, unique
+from tests.pictures import draw, encoded, unique, write
 
 LARGE = encoded(draw(size=(800, 600)), "PNG")
 
@@ -106,3 +106,37 @@ def test_a_cloud_id_leaves_a_local_index_local(plain, tmp_path, monkeypatch, nam
     cloud_id = "name:" + base64.b64encode(b"cloud.example$cluster$kibana").decode()
     assert Index(name, cloud_id=cloud_id).name == str(tmp_path / "photos.index")
     assert Index("photos", cloud_id=cloud_id).name == "photos"
+
+
+def test_a_remade_index_takes_no_field_from_the_backup(library, plain, tmp_path):
+    library.index.copy_to(backup := Index(f"{library.index.name}-backup"))
+    remade = Index(tmp_path / "remade", plain)
+    remade.add(library.folder)
+    remade.edit(library.folder / "1.jpg", {"sku": "A1"})
+    (library.folder / "2.jpg").unlink()
+    remade.add(library.folder)
+    for _ in range(2):
+        remade.copy_to(backup)
+    write(library.folder / "2.jpg", unique(2))
+    backup.add(library.folder)
+    assert library.shown(backup) == library.captions
+    assert backup.get(library.id_of("1.jpg")).fields == {"caption": "one", "sku": "A1"}
+
+
+def test_a_restore_into_a_rebuilt_index_doubles_nothing(library, plain):
+    library.move("1.jpg", "x.jpg")
+    library.index.add(library.folder)
+    rebuilt = Index(f"{library.index.name}-rebuilt", plain)
+    rebuilt.add(library.folder)
+    library.index.copy_to(rebuilt)
+    assert library.shown(rebuilt) == library.shown()
+
+
+def test_a_restore_repairs_an_uploads_file_and_the_tagger(tiny, tmp_path):
+    index = Index(tmp_path / "index", tiny)
+    file = Path(index.upload(LARGE, id="up").path)
+    index.copy_to(backup := Index(tmp_path / "backup"))
+    file.write_bytes(bytes(len(LARGE)))
+    index.store.replace_parts({index.store.model().tagger: b"damaged"})
+    backup.copy_to(Index(tmp_path / "index"))
+    assert (file.read_bytes(), Index(tmp_path / "index").status()["tagger"]) == (LARGE, backup.status()["tagger"])

@@ -10,6 +10,7 @@ import urllib3
 from crosslens import CrosslensError, Index, Item, Report
 from crosslens.store.embedded.codes import int8
 from tests.clients import client
+from tests.pictures import unique, write
 
 PUBLIC = {"1.jpg": "one", "2.jpg": "two", "trip/3.jpg": "three"}
 
@@ -124,3 +125,69 @@ def test_only_who_may_write_sees_the_exclusions(library):
         api.get("/api/status", headers={"authorization": f"Bearer {each}"}).json() for each in ("writer", "reader")
     ]
     assert ["private/" in json.dumps(each) for each in shown] == [True, False]
+
+
+def test_an_exclusion_outlasts_its_folders_absence_and_erases_nothing_else(library, tmp_path):
+    write(library.folder / "trip/private/5.jpg", unique(5))
+    library.index.add(library.folder, exclude=library.folder / "trip/private")
+    (library.folder / "trip").rename(tmp_path / "away")
+    library.index.add(library.folder)
+    (tmp_path / "away").rename(library.folder / "trip")
+    library.index.add(library.folder)
+    assert library.shown() == library.captions
+    library.move("trip", "renamed")
+    assert library.index.add(library.folder) == Report(moved=1, unchanged=3)
+
+
+@pytest.mark.parametrize("names", [["."], ["*"], ["trip", "."], ["private"], ["private/4.jpg"], ["table"], ["link"]])
+def test_a_moved_library_keeps_its_exclusion_however_it_is_named(library, names):
+    old, other = library.folder, write(library.folder.parent / "L/9.jpg", unique(9)).parent
+    library.index.add(other)
+    library.index.add(old, exclude="private/")
+    library.folder = old.rename(other / "P")
+    for name in names:
+        if name == "table":
+            library.index.add(metadata=library.table.rename(other / "t.csv"))
+        elif name == "link":
+            old.symlink_to(library.folder)
+            assert library.index.add(old) == Report(moved=3)
+        else:
+            library.index.add(library.folder.glob("*") if name == "*" else library.folder / name)
+    library.index.add(other)
+    assert library.shown() == PUBLIC | {"../9.jpg": None}
+
+
+def test_links_lead_no_way_round(library, tmp_path):
+    (tmp_path / "Q").mkdir()
+    (tmp_path / "Q/album").symlink_to(library.folder / "private")
+    library.index.add(tmp_path / "Q")
+    library.index.add(library.folder, exclude="private/")
+    assert library.shown() == PUBLIC
+    (library.folder / "private").rename(tmp_path / "outside")
+    (library.folder / "private").symlink_to(tmp_path / "outside")
+    library.index.add(metadata=library.table)
+    assert library.shown() == PUBLIC
+
+
+def test_an_exception_holds_only_against_the_patterns_that_came_with_it(library):
+    library.index.add(library.folder, exclude="4*")
+    library.index.add(library.folder, exclude=["*.png", "!*.jpg"])
+    library.index.add(library.folder, skip=["*.jpg", "!4*"])
+    assert library.shown() == PUBLIC
+
+
+def test_all_of_a_folders_entries_stand_for_the_folder(unindexed, caplog):
+    library = unindexed
+    (library.folder / "private").rename(library.folder / "later")
+    library.index.add(library.folder.glob("*"), exclude="private/")
+    assert "matches no image so far" in caplog.text
+    assert library.index.status()["excluded"] == [{"pattern": "private/", "folder": str(library.folder)}]
+
+
+def test_a_copy_heeds_the_targets_exclusions(library, tmp_path):
+    library.index.copy_to(backup := Index(tmp_path / "backup"))
+    library.index.add(library.folder, exclude="private/")
+    assert (backup.copy_to(library.index), library.shown()) == (Report(unchanged=3), PUBLIC)
+    library.index.include("private/")
+    library.index.add(library.folder)
+    assert library.shown() == library.captions

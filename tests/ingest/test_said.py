@@ -80,6 +80,22 @@ def test_a_move_in_two_steps(library):
     assert library.shown() == {"copy.jpg": "one", "2.jpg": "two", **OTHERS}
 
 
+def test_a_picture_that_turns_up_has_what_was_said_before_a_stranger_took_its_name(library):
+    library.move("1.jpg", "../Q/1.jpg")
+    write(library.folder / "1.jpg", unique(9))
+    library.table.write_text("image,caption\nP/1.jpg,nine\n")
+    library.index.add(library.folder, metadata=library.table)
+    library.index.add(library.folder.parent / "Q")
+    assert library.shown() == library.captions | {"1.jpg": "nine", "../Q/1.jpg": "one"}
+
+
+def test_a_move_that_leaves_a_link_behind(library):
+    library.move("1.jpg", "new.jpg")
+    (library.folder / "1.jpg").symlink_to("new.jpg")
+    assert library.index.add(library.folder) == Report(moved=1, unchanged=3)
+    assert library.shown() == {"new.jpg": "one", "2.jpg": "two", **OTHERS}
+
+
 def test_only_prune_and_delete_forget(library, tmp_path):
     for name in ("1.jpg", "2.jpg"):
         (library.folder / name).rename(tmp_path / name)

@@ -33,6 +33,8 @@ def listed(folder, exclusions):
             for each in ("P/private", "./P/private/", "P/trip/../private", "P/private/*", "{P}/private")
         ),
         ("trip/private/x.jpg", "trip/private"),
+        ("private/x.jpg", "private//"),
+        *((each, "*/private/*") for each in ("private/x.jpg", "a/b/private/x.jpg")),
         ("trip/private/x.jpg", "P/*/private"),
         ("two\nlines/private/x.jpg", "private/"),
         ("#1/x.jpg", "#1"),

@@ -116,3 +116,25 @@ def test_a_workbook_that_is_ambiguous_or_damaged_names_the_cause(tmp_path):
     file.write_bytes(file.read_bytes()[:1000])
     with pytest.raises(CrosslensError, match=r"as an \.xlsx workbook"):
         read_table(file)
+
+
+def test_no_text_is_lost_in_silence():
+    for mark in ",\t":
+        assert read(f'image{mark}caption\na.jpg{mark}"Sunset" by Ann\n')[0].cells == {"caption": '"Sunset" by Ann'}
+    assert read(",image,,caption\n0,a.jpg,kept,c\n")[0].cells == {"column 3": "kept", "caption": "c"}
+    assert len(read('image,caption\na.jpg,"Two lines:\nsee the old b.jpg, too"\n')) == 1
+    with pytest.raises(CrosslensError, match="a quote isn't closed"):
+        read('image,caption\n1.jpg,"24 inch\nmy photo.jpg,b\n')
+
+
+def test_a_merged_cell_counts_for_all_its_rows_and_a_formula_needs_its_value(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["image", "event"], ["a.jpg", "Regatta"], ["b.jpg"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(file := tmp_path / "t.xlsx")
+    assert [row.cells for row in read_table(file)] == [{"event": "Regatta"}] * 2
+    book.active.append(["c.jpg", "=B2"])
+    book.save(file)
+    with pytest.raises(CrosslensError, match="never been calculated"):
+        read_table(file)

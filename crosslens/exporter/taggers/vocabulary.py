@@ -77,7 +77,10 @@ def _entries(file: Path, lines: list[Line]) -> Iterator[Entry]:
     """The tags of each line. A lone heading is one only on the first line, since `label` is also a thing."""
     filled = [(number, line) for number, line in lines if any(_cells(line))]
     for place, (_, line) in enumerate(filled[: MOST_TITLE_ROWS + 1]):
-        if _is_header_of_columns(line):
+        widths = [len(_cells(each)) for _, each in filled[place : place + MOST_TITLE_ROWS]]
+        heads_columns = min(widths[1:2], default=0) > 1 or not place
+        is_even_table = not place and len(widths) > 1 and len(set(widths)) == 1 and not _is_lone_heading(line)
+        if (heads_columns and _is_header_of_columns(line)) or (is_even_table and _TAG_HEADINGS & set(_headings(line))):
             return _table_entries(line, filled[place + 1 :])
     _refuse_heading_under_title(file, lines)
     has_heading = bool(filled) and _is_lone_heading(filled[0][1])

@@ -28,6 +28,7 @@ class LocalFiles:
 
     def __init__(self, name: str, roots: Sequence[str], owns_every_local_file: bool) -> None:
         self.name, self.owns_every_local_file = name, owns_every_local_file
+        self._roots = set(roots)
         self._folders = [root for root in roots if os.path.isdir(root)]
         self._files = sorted(set(roots) - set(self._folders))
         self._mounts: dict[str, str] = {}  # by folder
@@ -37,7 +38,7 @@ class LocalFiles:
         for folder in self._folders:
             yield self._list_folder(folder, exclusions)
         for paths in batches((path for path in self._files if not exclusions.covers(path)), 1024):
-            files = filter(None, (self.find(Record("", path=path)) for path in paths))
+            files = filter(None, (self._at(Record("", path=path)) for path in paths))
             yield Listing(None, {file.path: file for file in files})
 
     def image(self, file: ListedFile) -> str:
@@ -52,13 +53,11 @@ class LocalFiles:
         return found
 
     def find(self, record: Record) -> ListedFile | None:
-        path = record.path or ""
-        try:
-            return self._listed(path, os.stat(path))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return None
-        except OSError:  # such as a folder that we may not look into
-            return ListedFile(path, record.version or "", record.size or 0, record.mount)
+        """A link that leads to a file of this run is what a move has left behind, and no file of its own."""
+        file = self._at(record)
+        real = os.path.realpath(file.path) if file else ""
+        is_left_behind = file and real != file.path and not self._roots.isdisjoint([real, *parents(real)])
+        return None if is_left_behind else file
 
     def is_out_of_reach(self, record: Record) -> bool:
         return bool(record.mount and not _is_mount(record.mount))
@@ -81,6 +80,15 @@ class LocalFiles:
             id: record.mount if self.is_out_of_reach(record) else emptied.get(path)
             for id, (record, path) in gone.items()
         }
+
+    def _at(self, record: Record) -> ListedFile | None:
+        path = record.path or ""
+        try:
+            return self._listed(path, os.stat(path))
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+        except OSError:  # such as a folder that we may not look into
+            return ListedFile(path, record.version or "", record.size or 0, record.mount)
 
     def _list_folder(self, folder: str, exclusions: Exclusions) -> Listing:
         unreadable: list[Skipped] = []

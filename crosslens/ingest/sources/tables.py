@@ -10,7 +10,7 @@ from typing import Any
 
 from crosslens.base.dates import day_comes_first
 from crosslens.base.numbers import as_text, parse_number, readings_of
-from crosslens.base.paths import real_path
+from crosslens.base.paths import is_url, real_path
 from crosslens.base.phrases import first_few
 from crosslens.errors import InputError
 from crosslens.ingest.items import Skipped, checked_fields
@@ -26,6 +26,7 @@ class Table:
 
     said: dict[str, Said] = field(default_factory=dict)  # by the image's real path, or its URL
     skipped: list[Skipped] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)  # the files as absolute paths, with their links unresolved
 
 
 def read_fields(file: Path, folders: Sequence[str], buckets: Sequence[BucketPrefix]) -> Table:
@@ -35,7 +36,8 @@ def read_fields(file: Path, folders: Sequence[str], buckets: Sequence[BucketPref
     """
     rows = read_table(file)
     places = list(dict.fromkeys([str(file.parent), *folders, os.curdir, *map(os.path.dirname, folders)]))
-    paths = {image: _locate(image, places, buckets) for image in dict.fromkeys(row.image for row in rows)}
+    named = {image: _locate(image, places, buckets) for image in dict.fromkeys(row.image for row in rows)}
+    paths = {image: real_path(path) if path and not is_url(path) else path for image, path in named.items()}
     missing = [image for image, path in paths.items() if path is None]
     if missing and len(missing) == len(paths):
         raise InputError(
@@ -50,13 +52,19 @@ def read_fields(file: Path, folders: Sequence[str], buckets: Sequence[BucketPref
         {path: _said(own, conventions, path) for path, own in rows_by_path.items() if path},
         [Skipped(image, f"named in {file.name}, but there is no such file") for image in missing]
         + _unread_dates(file, rows, conventions),
+        list(dict.fromkeys(map(_as_named, filter(None, named.values())))),
     )
 
 
 def _locate(image: str, folders: Sequence[str], buckets: Sequence[BucketPrefix]) -> str | None:
     url = next(filter(None, (bucket.locate(image) for bucket in buckets)), None)
     path = None if url else locate(image, folders)
-    return real_path(path) if path else url
+    return os.path.join(os.getcwd(), path) if path else url
+
+
+def _as_named(path: str) -> str:
+    """A path without `.` and `..`, which after a link can't simply be cut out."""
+    return real_path(path) if os.pardir in path.split(os.sep) else os.path.normpath(path)
 
 
 def _said(rows: Sequence[Row], of_columns: dict[str, str], path: str) -> Said:

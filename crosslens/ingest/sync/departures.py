@@ -33,11 +33,17 @@ def withdraw(store: Store, records: Sequence[Record]) -> int:
     count = 0
     for batch in batches(records, 512):
         leaving = _still_there(store, batch)
-        store.put_waiting([replace(each, pixel_hash=None, earlier={}) for each in leaving if each.said])
+        store.put_waiting([as_withdrawn(each) for each in leaving if each.said])
         count += store.delete([record.id for record in leaving])
     if count:
         store.erase_deleted()
     return count
+
+
+def as_withdrawn(record: Record) -> Record:
+    """What waits of an excluded picture."""
+    kept = {column: getattr(record, column) for column in ("source", "path", "said", "sha256", "size", "copied_from")}
+    return Record(record.id, gone_at=time.time(), **kept)
 
 
 def bequests(store: Store, left: Sequence[Record]) -> list[Entry]:

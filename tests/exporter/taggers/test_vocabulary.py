@@ -26,6 +26,7 @@ def test_the_built_in_vocabulary_is_whole():
         ("Hund\nrotes  Auto\n犬\n", None),
         ("\ufeff# mine\r\nHund, rotes Auto;犬\r\n\r\nhund\r\n", None),
         ('Tag\n"Hund"\n"rotes Auto"\n犬', None),
+        ("tag,color\nHund,brown\nrotes Auto,red\n犬,white\n", None),
         ("id,name\n1,Hund\n2,rotes Auto\n3,犬\n", None),
         ("My tags\n\nLabel;ID\nHund;7\nrotes Auto;8\n犬;9\n", None),
         ("tag,prior\nHund,0.1\nrotes Auto,.05\n犬,1e-3\n", [0.1, 0.05, 0.001]),
@@ -42,6 +43,10 @@ def test_a_users_vocabulary_reads_the_same_however_it_was_saved(read, text, prio
 )
 def test_a_tag_that_could_be_a_heading_is_a_tag_after_the_first_line(read, text):
     assert read(text).words == ["bottle", "cap", "label", "box"]
+
+
+def test_a_line_of_tags_that_could_be_headings_drops_nothing(read):
+    assert read("bottle, cap\nlabel, code, box\njar").words == ["bottle", "cap", "label", "code", "box", "jar"]
 
 
 def test_a_hashtag_is_a_tag(read):
