@@ -13,13 +13,15 @@ import tomllib
 from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 from harness import collection, parser, records, row, stopwatch
+from PIL import Image
 
-from crosslens import Index, load_model
+from crosslens import Index, Item, load_model
 from crosslens.base.sequences import batches
 from crosslens.exporter.datasets import read_dataset
 from crosslens.exporter.feature_cache import embed_files
@@ -100,7 +102,7 @@ def speed(target, model, data, count):
         replace(each, said=Said({"caption": captions[n % len(captions)]})) for n, each in enumerate(records(vectors))
     )
     index = filled(target, model, made)
-    keywords = [" ".join([word for word in each.split() if len(word) > 3][-3:]) for each in sentences]
+    keywords = [" ".join([word for word in each.split() if len(word) > 3][-3:]) or each for each in sentences]
     for name, texts in (("sentences", sentences), ("three keywords", keywords)):
         seconds = defaultdict(list)
         for text in texts:
@@ -111,16 +113,20 @@ def speed(target, model, data, count):
         row(f"{count} images, {name}: ms without words, and with", without, with_words, with_words / without)
 
 
-def metadata(target, model, folder):
-    files = sorted(folder.iterdir())
+def metadata(target, model, data):
+    """On small photos, which are the quickest to index, each with the metadata of a real camera's file."""
+    exifs = [Image.open(file).info["exif"] for file in sorted((data / "library/cameras").glob("*.[jJ][pP]*"))]
+    contents = []
+    for photo, exif in zip(sorted((data / "flickr8k/dev").iterdir())[:300], cycle(exifs)):
+        Image.open(photo).save(content := io.BytesIO(), "JPEG", exif=exif)
+        contents.append(content.getvalue())
     index = Index(target, model)
     index.warm_up()
-    whole, _ = stopwatch(index.add, files)
-    contents = [file.read_bytes() for file in files]
+    whole, _ = stopwatch(index.add, [Item(str(n), content) for n, content in enumerate(contents)])
     reading, _ = stopwatch(
         lambda: [with_said(with_finding(Record(""), find(io.BytesIO(c), ())), Said()) for c in contents]
     )
-    row(f"Reading the metadata of {len(files)} cameras' files, against indexing them", f"{100 * reading / whole:.1f}%")
+    row(f"Reading the metadata of {len(contents)} photos, against indexing them", f"{100 * reading / whole:.1f}%")
 
 
 def main():
@@ -154,7 +160,7 @@ def main():
         if "speed" in arguments.parts:
             speed(target(), model, data, arguments.count)
         if "metadata" in arguments.parts:
-            metadata(target(), model, data / "library/cameras")
+            metadata(target(), model, data)
 
 
 if __name__ == "__main__":

@@ -13,15 +13,13 @@ bonus then orders the first results among themselves.
 """
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, product
 from statistics import fmean
 
-from crosslens.base.terms import Word, terms_of, with_typos, words_of
-from crosslens.exporter.taggers.stop_words import STOP_WORDS
-from crosslens.media.files import SUFFIXES
+from crosslens.base.terms import Word, terms_of
+from crosslens.query.query_words import QueryWords, is_code
 from crosslens.store.conditions import Among, AnyOf, Condition, Covers, HasWord, Not
 from crosslens.store.protocol import Store
 from crosslens.store.record import Record
@@ -29,16 +27,14 @@ from crosslens.store.searchable import texts_of
 
 # These were chosen on half of a product catalogue's queries, and on Flickr8k's training split.
 _AMPLITUDE = 0.2
-_KEYWORDS = 4  # words, of which a function word counts twice. A longer query's amplitude falls with the fourth power.
+_KEYWORDS = 4  # in `QueryWords.length`. A longer query's amplitude falls with the fourth power.
+_KEYWORDS_WITH_A_NAME = 6
 _PER_IDF = 0.0015
 _SPECIFIC_SHARE = 0.6  # of the weight, at least, for names, places and years, which no picture shows
 _STEPS = (0.8, 0.6, 0.42)  # of coverage
 _LEAST_STEP = 0.01  # a smaller bonus isn't worth a search
 
-_MOST_WORDS = 32
 _MOST_COMBINED = 8  # weights, whose sums are all tried to place the steps
-_CODE = re.compile(r"[^\W\d_][\W_]*\d{3}|\d{5}")  # such as AB-1234
-_YEAR = re.compile(r"(18|19|20)\d\d")
 _COLOURS = Word(
     "colour",
     (
@@ -65,53 +61,42 @@ class _Counted:
     word: Word
     images: int  # that have it
     idf: float
-    is_specific: bool  # a name, a place, a year or a code, rather than an everyday word
+    is_specific: bool
 
 
 class WordMatching:
-    """The words of one query, weighed by how many images of the index have each.
+    """The words of one query, weighed by how many images of the index have each."""
 
-    is_everyday: whether a word is one of everyday language.
-    """
-
-    def __init__(self, store: Store, text: str, is_everyday: Callable[[str], bool]) -> None:
-        self._text, self._is_everyday = text, is_everyday
-        self._as_tag = " ".join(text.lower().split())
-        self._all_words = words_of(_without_suffixes(text))[:_MOST_WORDS]
-        words = [word for word in self._all_words if word.text not in STOP_WORDS] or self._all_words
-        self.index_size, *counts = store.count_each([[], *([HasWord(word)] for word in words)])
-        found = dict(zip(words, counts, strict=True))
-        loosened = {word: self._with_typos(word) for word in words if not found[word] and self._may_be_a_typo(word)}
-        if loosened:
-            found |= zip(loosened, store.count_each([[HasWord(word)] for word in loosened.values()]), strict=True)
-            loosened = {word: loose for word, loose in loosened.items() if found[word]}
-        self._all_words = [loosened.get(word, word) for word in self._all_words]
-        self._counted = [self._count(loosened.get(word, word), found[word]) for word in words]
+    def __init__(self, store: Store, words: QueryWords) -> None:
+        self._words = words
+        self.index_size, *counts = store.count_each([[], *([HasWord(word)] for word in words.content)])
+        images = dict(zip(words.content, counts, strict=True))
+        unknown = (word for word in words.content if not images[word])
+        loose = {word: each for word in unknown for each in filter(None, [words.with_typos(word)])}
+        if loose:
+            images |= zip(loose, store.count_each([[HasWord(word)] for word in loose.values()]), strict=True)
+        self._all_words = [loose.get(word, word) for word in words.all]
+        self._counted = [self._count(loose.get(word, word), images[word]) for word in words.content]
         self._weights = self._weigh()
 
     @property
-    def is_code(self) -> bool:
-        """Whether the query holds a code, or nothing but numbers."""
-        has_digits = [not each.word.text.isalpha() and any(map(str.isdigit, each.word.text)) for each in self._counted]
-        return bool(self._codes()) or (bool(has_digits) and all(has_digits))
-
-    @property
-    def may_be_a_name(self) -> bool:
-        """Whether the query has a word that isn't an everyday one."""
-        return bool(self._uncommon())
+    def has_matches(self) -> bool:
+        """Whether any image has any of the words."""
+        return any(each.images for each in self._counted)
 
     def tiers(self, is_name: bool) -> list[Tier]:
         """The tiers, the best first. The last is that of all images."""
-        codes = [each.word for each in self._codes() if each.images]
+        codes = [each.word for each in self._counted if each.images and is_code(each.word)]
         has_all = bool(self._counted) and all(each.images for each in self._counted)
         exact = [[code] for code in codes] + [self._all_words] * has_all  # each is a way to match exactly
         tiers = []
         if any(word.prefix for words in exact for word in words):  # AB-12 itself, before AB-1234
             whole = (_all_of([replace(word, prefix=None) for word in words]) for words in exact)
             tiers.append(Tier(AnyOf(list(whole)), 3, is_exact=True))
-        tiers.append(Tier(AnyOf([*map(_all_of, exact), Among("tags", [self._as_tag])]), 2, is_exact=True))
-        if is_name and all(each.images for each in self._uncommon()):
-            tiers.append(Tier(_all_of([each.word for each in self._uncommon()]), 1))
+        tiers.append(Tier(AnyOf([*map(_all_of, exact), Among("tags", [self._words.as_tag])]), 2, is_exact=True))
+        names = [each for each in self._counted if each.is_specific and each.word.text.isalpha()]
+        if is_name and all(each.images for each in names):
+            tiers.append(Tier(_all_of([each.word for each in names]), 1))
         parts = self._parts()
         tiers += [Tier(Covers(parts, step), bonus=self._amplitude * step**3) for step in self._steps()]
         return [*tiers, Tier(None)]
@@ -138,34 +123,12 @@ class WordMatching:
         for name, text in texts_of(record) if words else ():
             for word in (word for word in words if word.is_among(terms_of(text))):
                 matched.setdefault(name, {})[word.text] = None
-        tags = {"tags": [self._as_tag]} if self._as_tag in record.tags else {}
+        tags = {"tags": [self._words.as_tag]} if self._words.as_tag in record.tags else {}
         return {name: list(found) for name, found in matched.items()} | tags
-
-    @property
-    def has_matches(self) -> bool:
-        """Whether any image has any of the words."""
-        return any(each.images for each in self._counted)
 
     def _count(self, word: Word, images: int) -> _Counted:
         idf = math.log(1 + (self.index_size - images + 0.5) / (images + 0.5))
-        is_specific = not self._is_everyday(word.text) if word.text.isalpha() else len(word.text) >= 3
-        return _Counted(word, images, idf, is_specific)
-
-    def _may_be_a_typo(self, word: Word) -> bool:
-        return word.text.isalpha() and 4 <= len(word.text) <= 30 and not self._is_everyday(word.text)
-
-    def _with_typos(self, word: Word) -> Word:
-        """A short word is one letter from many everyday ones, which it surely doesn't mean."""
-        loose = with_typos(word)
-        return (
-            loose if len(word.text) >= 6 else Word(word.text, tuple(t for t in loose.terms if not self._is_everyday(t)))
-        )
-
-    def _codes(self) -> list[_Counted]:
-        return [each for each in self._counted if _CODE.search(each.word.text)]
-
-    def _uncommon(self) -> list[_Counted]:
-        return [each for each in self._counted if each.is_specific and each.word.text.isalpha()]
+        return _Counted(word, images, idf, self._words.is_specific(word))
 
     def _weigh(self) -> list[float]:
         """Each word's share of the query. A colour has half its IDF, since the picture shows it."""
@@ -179,10 +142,8 @@ class WordMatching:
 
     @property
     def _amplitude(self) -> float:
-        if any(each.is_specific and each.images for each in self._counted):
-            return _AMPLITUDE
-        length = len(self._text.split()) + len(self._all_words) - len(self._counted)
-        return _AMPLITUDE * min(1, _KEYWORDS / length) ** 4
+        has_specific = any(each.is_specific and each.images for each in self._counted)
+        return _AMPLITUDE * min(1, (_KEYWORDS_WITH_A_NAME if has_specific else _KEYWORDS) / self._words.length) ** 4
 
     def _parts(self) -> list[tuple[Condition, float]]:
         """The conditions that make up coverage. An image whose words name no colour has half of any colour."""
@@ -196,10 +157,8 @@ class WordMatching:
 
     def _coverage(self, has: Sequence[bool], terms: frozenset[str]) -> float:
         for_no_colour = 0.0 if _COLOURS.is_among(terms) else 0.5
-        shares = (
-            1 if is_had else for_no_colour * bool(each.images and _is_colour(each.word))
-            for each, is_had in zip(self._counted, has, strict=True)
-        )
+        colours = (bool(each.images) and _is_colour(each.word) for each in self._counted)
+        shares = (1 if is_had else for_no_colour * is_colour for is_had, is_colour in zip(has, colours, strict=True))
         return sum(share * weight for share, weight in zip(shares, self._weights, strict=True))
 
     def _steps(self) -> list[float]:
@@ -223,8 +182,3 @@ def _all_of(words: Sequence[Word]) -> Condition:
 
 def _is_colour(word: Word) -> bool:
     return word.text in _COLOURS.terms
-
-
-def _without_suffixes(text: str) -> str:
-    """No file is indexed under its suffix, so `IMG_2041.jpg` is looked for as `IMG_2041`, and `jpg` not at all."""
-    return re.sub(rf"(?:^|[.\s])(?:{'|'.join(suffix[1:] for suffix in SUFFIXES)})(?!\S)", " ", text, flags=re.I)

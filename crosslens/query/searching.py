@@ -23,6 +23,7 @@ from crosslens.query.goodness import lowest_good_score
 from crosslens.query.hits import SHOWN, Hit, Hits, field_of
 from crosslens.query.matching import Tier, WordMatching
 from crosslens.query.names import everyday_words, is_a_name
+from crosslens.query.query_words import QueryWords
 from crosslens.query.ranking import Ranker
 from crosslens.query.request import Request
 from crosslens.query.vector import QueryVector, query_vector
@@ -43,21 +44,21 @@ class Search:
     def nearest(self, model: Model) -> Hits:
         """The images that fit the query best, by their looks and by their words."""
         store, request, vector = self._store, self._request, self.vector(model)
-        text = request.text
-        matching = WordMatching(store, text, everyday_words(model.text_encoder)) if text else None
-        is_name = bool(text and matching and matching.may_be_a_name and is_a_name(model, model.query_features(text)))
-        tells_nothing_of_looks = matching and (is_name or matching.is_code) and vector.example is None
-        index_size = matching.index_size if matching else store.count_each([[]])[0]
+        words, is_name = None, False
+        if request.text:
+            words = QueryWords(request.text, everyday_words(model.text_encoder))
+            is_name = words.may_be_a_name and is_a_name(model, model.query_features(request.text))
+        matching = WordMatching(store, words) if words and request["keywords"] else None
 
         @cache
         def lowest_good(top_score: float | None) -> float:
-            return (
-                math.inf if tells_nothing_of_looks else lowest_good_score(store, model, vector, index_size, top_score)
-            )
+            if words and (is_name or words.is_code) and vector.example is None:
+                return math.inf
+            index_size = matching.index_size if matching else store.count_each([[]])[0]
+            return lowest_good_score(store, model, vector, index_size, top_score)
 
-        used = matching if request["keywords"] else None
         query = Query(model.encoder_id, vector.whole, request.k, model.id.head)
-        ranker = Ranker(store, query, used.tiers(is_name) if used else [Tier(None)], used, lowest_good)
+        ranker = Ranker(store, query, matching.tiers(is_name) if matching else [Tier(None)], matching, lowest_good)
         return self._with_notes(ranker.page(self.where, request))
 
     def newest(self) -> Hits:
