@@ -6,11 +6,11 @@ import sys
 import tracemalloc
 from pathlib import Path
 
-from crosslens.ingest.objects import file_system
 from harness import CROSSLENS, parser, row, stopwatch, timed
 
 from crosslens import Index, load_model
 from crosslens.base.parallel import cores
+from crosslens.ingest.sources.objects import file_system
 
 sys.path.append(str(Path(__file__).parents[1]))
 from scripts.local_cluster import RAY_ENVIRONMENT, RayCluster, s3_server

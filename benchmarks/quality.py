@@ -4,41 +4,16 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import CROSSLENS, parser, row, stopwatch, timed
+from harness import CROSSLENS, parser, records, row, stopwatch, timed
 
-from crosslens import Index, evaluate, load_model, train
-from crosslens.base.identity import ModelId
+from crosslens import evaluate, load_model, train
 from crosslens.exporter.datasets import read_dataset
-from crosslens.exporter.feature_cache import image_features, text_vectors
-from crosslens.ingest.writer import Writer, derived
-from crosslens.query.ranking import Page, keyword_condition, rank
-from crosslens.store.record import Record
+from crosslens.exporter.feature_cache import image_features
+from crosslens.ingest.writer import tagged
 
 
 def percent(scores):
     return [f"{name} {100 * value:.1f}" for name, value in scores.items()]
-
-
-def hybrid(dev, scratch):
-    """Each photo is indexed with its name, its tags and four of its captions, and searched for with the fifth."""
-    model = load_model()
-    data, features = image_features(read_dataset(dev), model.encoder)
-    vectors = text_vectors([caption for captions in data.captions for caption in captions], model.encoder)
-    store, identity = Index(scratch / "hybrid").store, ModelId(model.encoder.id, model.tagger.id)
-    store.create(identity, {model.tagger.id: model.tagger.pack()})
-    stored = [
-        Record(image, path=image, features=vector, fields={"caption": captions[1:]})
-        for image, vector, captions in zip(data.images, features, data.captions, strict=True)
-    ]
-    Writer(store, identity).upsert(stored)
-    firsts = vectors[np.cumsum([0, *map(len, data.captions)])[:-1]]
-    for name, condition in {"with exact matches first": keyword_condition, "by cosine alone": lambda _: None}.items():
-        best = [
-            rank(store, identity, vector, (), condition(captions[0]), Page(1))[0].id
-            for vector, captions in zip(firsts, data.captions, strict=True)
-        ]
-        row(f"Search {name}", f"recall@1 {100 * np.mean(np.array(best) == data.images):.1f}")
-    return stored[:32]
 
 
 def tiles(data, precision, scratch):
@@ -66,7 +41,7 @@ if __name__ == "__main__":
     row("Tags, no training", *percent(evaluate(dev, words=words, only="tags")["tags"]))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        batch = hybrid(dev, scratch)
+        batch = list(records(image_features(read_dataset(dev), load_model().encoder)[1][:32]))
         for route in ("nearest", "learned"):
             report = train(arguments.data / "flickr8k/train.csv", scratch / route, recipe="artm", tagger=route)
             scores = evaluate(dev, model=scratch / route, words=words)
@@ -79,5 +54,5 @@ if __name__ == "__main__":
         )
         row("Training again, with the features cached", f"{again.seconds:.1f} s", f"{again.megabytes:.0f} MB")
         tagger = load_model(scratch / "learned").tagger
-        seconds = np.median([stopwatch(derived, batch, tagger)[0] for _ in range(20)]) / len(batch)
+        seconds = np.median([stopwatch(tagged, batch, tagger, None)[0] for _ in range(20)]) / len(batch)
         row("The learned tagger, for one image", f"{1000 * seconds:.2f} ms")

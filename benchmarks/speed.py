@@ -24,7 +24,7 @@ from huggingface_hub import snapshot_download
 from peers import MODEL, REVISION
 
 from crosslens import Index, load_model
-from crosslens.ingest.writer import derived
+from crosslens.ingest.writer import tagged
 
 QUERY = "a dog in the snow"
 
@@ -98,7 +98,7 @@ if __name__ == "__main__":
         batch = searching(arguments.data, model, scratch)
         small = folder_of(photos[: arguments.small], scratch / "small")
         per_image = indexing("224 px JPEGs", small, scratch, ["onnxruntime", "openvino", "transformers"])
-        tagging = float(np.median([stopwatch(derived, batch, model.tagger)[0] for _ in range(20)])) / len(batch)
+        tagging = float(np.median([stopwatch(tagged, batch, model.tagger, None)[0] for _ in range(20)])) / len(batch)
         row("  tagging's share, %", 100 * tagging / per_image, "", "")
         tenth = folder_of(photos[: arguments.small // 10], scratch / "tenth")
         row(

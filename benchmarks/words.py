@@ -27,6 +27,7 @@ from crosslens.exporter.datasets import read_dataset
 from crosslens.exporter.feature_cache import embed_files
 from crosslens.ingest.finding import find
 from crosslens.ingest.plan import with_finding, with_said
+from crosslens.media.images import decode
 from crosslens.store.record import Record, Said
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -115,7 +116,8 @@ def speed(target, model, data, count):
 
 def metadata(target, model, data):
     """On small photos, which are the quickest to index, each with the metadata of a real camera's file."""
-    exifs = [Image.open(file).info["exif"] for file in sorted((data / "library/cameras").glob("*.[jJ][pP]*"))]
+    cameras = sorted((data / "library/cameras").glob("*.[jJ][pP]*"))
+    exifs = list(filter(None, (decode(file.read_bytes(), 8).image.info.get("exif") for file in cameras)))
     contents = []
     for photo, exif in zip(sorted((data / "flickr8k/dev").iterdir())[:300], cycle(exifs)):
         Image.open(photo).save(content := io.BytesIO(), "JPEG", exif=exif)

@@ -50,6 +50,15 @@ def unique(number, rating=None):
     return encoded(Image.frombytes("RGB", (24, 16), pixels), "JPEG", exif=exif)
 
 
+def described(number, caption="The harbour"):
+    """As `unique`, with a caption, a date in 2019 and a position in Skagen."""
+    exif = Image.Exif()
+    exif[ExifTags.Base.ImageDescription] = caption
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2019:07:01 12:00:00"
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (57, 43.2, 0), 3: "E", 4: (10, 34.8, 0)})
+    return encoded(Image.open(io.BytesIO(unique(number))), "JPEG", exif=exif)
+
+
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)

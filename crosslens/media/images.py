@@ -26,6 +26,7 @@ MOST_PIXELS = 256_000_000
 
 # Pillow refuses twice its limit, and so a phone's 200 megapixels. It has no way to ask for one file.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
+_JFIF_HEADER = b"\xff\xe0\0\x10JFIF\0\1\1\1\0\x48\0\x48\0\0"  # 72 dots an inch
 _T = Image.Transpose
 _UPRIGHT = {2: _T.FLIP_LEFT_RIGHT, 3: _T.ROTATE_180, 4: _T.FLIP_TOP_BOTTOM, 5: _T.TRANSPOSE}
 _UPRIGHT |= {6: _T.ROTATE_270, 7: _T.TRANSVERSE, 8: _T.ROTATE_90}
@@ -97,9 +98,7 @@ def decode(content: bytes, size: int, lenient: bool = True) -> Picture:
             with _BUDGET.spend(len(content)):  # about a pixel for each byte
                 image, (width, height) = open_raw(content, size, MOST_PIXELS)
         else:
-            # With an end marker, a JPEG that has lost its last bytes decodes as far as it goes.
-            ending = b"\xff\xd9" if lenient and content.startswith(b"\xff\xd8") else b""
-            image = Image.open(io.BytesIO(content + ending), formats=FORMATS)
+            image = _open(content, lenient)
             width, height = image.size
         if width * height > MOST_PIXELS:
             raise Image.DecompressionBombError
@@ -114,6 +113,16 @@ def decode(content: bytes, size: int, lenient: bool = True) -> Picture:
         raise ImageError("not a JPEG, PNG, WebP, GIF, TIFF, BMP, AVIF, HEIC or RAW image") from error
     except Exception as error:  # decoders raise nearly every built-in exception on damaged files
         raise ImageError(reason(error)) from error
+
+
+def _open(content: bytes, lenient: bool) -> Image.Image:
+    if not content.startswith(b"\xff\xd8"):
+        return Image.open(io.BytesIO(content), formats=FORMATS)
+    ending = b"\xff\xd9" * lenient  # with an end marker, a JPEG that has lost its last bytes decodes as far as it goes
+    try:
+        return Image.open(io.BytesIO(content + ending), formats=FORMATS)
+    except UnidentifiedImageError:  # Pillow gives up on damaged EXIF, unless a JFIF header has told it the resolution
+        return Image.open(io.BytesIO(content[:2] + _JFIF_HEADER + content[2:] + ending), formats=FORMATS)
 
 
 def is_whole(content: bytes) -> bool:

@@ -23,14 +23,15 @@ class QueryWords:
         self._is_everyday = is_everyday
         self.as_tag = " ".join(text.lower().split())
         self.all = words_of(_SUFFIX.sub(" ", text))[:_MOST_WORDS]
+        self._is_only_a_suffix = not self.all and bool(_SUFFIX.search(text))
         self.content = [word for word in self.all if word.text not in STOP_WORDS] or self.all
         self.length = len(text.split()) + len(self.all) - len(self.content)  # a function word counts twice
 
     @property
     def is_code(self) -> bool:
-        """Whether the query holds a code, or nothing but numbers."""
+        """Whether the query holds a code, or nothing but numbers or a file's suffix."""
         has_digits = [any(map(str.isdigit, word.text)) for word in self.content]
-        return any(map(is_code, self.content)) or (bool(has_digits) and all(has_digits))
+        return any(map(is_code, self.content)) or (bool(has_digits) and all(has_digits)) or self._is_only_a_suffix
 
     @property
     def may_be_a_name(self) -> bool:
@@ -44,12 +45,12 @@ class QueryWords:
     def with_typos(self, word: Word) -> Word | None:
         """A word that may be a misspelt name, with the spellings that it may stand for. None for any other.
 
-        A short word is one letter from many everyday ones, which it surely doesn't mean.
+        A short word is one letter from many everyday ones, which it surely doesn't mean: Angela is no angel.
         """
         if not (word.text.isalpha() and 4 <= len(word.text) <= 30 and self.is_specific(word)):
             return None
         spellings = with_typos(word).terms
-        return Word(word.text, tuple(each for each in spellings if len(word.text) >= 6 or not self._is_everyday(each)))
+        return Word(word.text, tuple(each for each in spellings if len(word.text) >= 7 or not self._is_everyday(each)))
 
 
 def is_code(word: Word) -> bool:

@@ -7,7 +7,7 @@ from crosslens.errors import ImageError
 from crosslens.ingest.items import Report
 from crosslens.ingest.references import References
 from tests.http_servers import serving
-from tests.pictures import jpeg, save
+from tests.pictures import described, jpeg, save
 
 
 @pytest.fixture
@@ -162,3 +162,28 @@ def test_only_the_named_hosts_are_asked_even_by_redirect():
             with pytest.raises(ImageError, match="isn't named with --allow-host"):
                 references.read(url)
     assert not asked
+
+
+def test_the_owners_fields_and_the_files_own_are_searched_filtered_and_counted(uploads, tiny, embedded):
+    for id, (content, brand) in enumerate([(described(1), "Łódź Looms"), (jpeg(), "Zorvex")]):
+        write(uploads, id, {"image": base64.b64encode(content).decode(), "brand": brand, "sold": f"202{id}-06-01"})
+    index = Index(uploads.url, tiny)
+    index.enrich()
+    exact = {text: [hit.id for hit in index.search(text) if hit.exact] for text in ("Łódź harbour", "zorvex")}
+    assert exact == {"Łódź harbour": ["0"], "zorvex": ["1"]}
+    wheres = [{"brand": "ZORVEX"}, {"city": "skagen"}, {"sold": {"min": 2021}}, {"sold": {"max": "2020-06"}}]
+    assert [[hit.id for hit in index.images(where=each)] for each in wheres] == [["1"], ["0"], ["1"], ["0"]]
+    counted = index.counts(by=["brand", "city"]).fields
+    assert counted == {"brand": {"Zorvex": 1, "Łódź Looms": 1}, "city": {"Skagen": 1}}
+    uploads("POST", f"{uploads.name}/_update/0?refresh", {"doc": {"crosslens": {"metadata_version": None}}})
+    assert (index.enrich(), len(embedded)) == (Report(updated=1, unchanged=1), 2)
+
+
+def test_an_index_that_is_blocked_for_writes_is_reported(elastic, tiny):
+    write(elastic, "a", {"image": base64.b64encode(jpeg()).decode()})
+    index = Index(elastic.url, tiny)
+    index.enrich()
+    write(elastic, "b", {"image": base64.b64encode(jpeg("blue")).decode()})
+    elastic("PUT", f"{elastic.name}/_block/write")
+    (skipped,) = index.enrich().skipped
+    assert (skipped.path, "block" in skipped.reason) == ("b", True)

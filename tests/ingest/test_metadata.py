@@ -7,22 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from PIL import ExifTags, Image
 
 from crosslens import CrosslensError, Index, Item, Report
 from crosslens.store.record import COLUMNS, Found
 from tests.clients import client
-from tests.pictures import encoded, unique, write
+from tests.pictures import described, unique, write
 
 SKAGEN = {"latitude": 57.72, "longitude": 10.58, "city": "Skagen", "region": "North Denmark", "country": "Denmark"}
-
-
-def described(number, caption="The harbour"):
-    exif = Image.Exif()
-    exif[ExifTags.Base.ImageDescription] = caption
-    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2019:07:01 12:00:00"
-    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (57, 43.2, 0), 3: "E", 4: (10, 34.8, 0)})
-    return encoded(Image.open(io.BytesIO(unique(number))), "JPEG", exif=exif)
 
 
 def takeout(caption):

@@ -123,3 +123,13 @@ def test_it_goes_on_after_the_disk_was_full(plain, watch, tmp_path, monkeypatch)
         assert "No space left" in next(filter(None, iter(lambda: faults.get(timeout=60), "never")))
     assert change() == Report(added=1)
     assert list(faults.queue)[-1] is None
+
+
+def test_a_sidecar_that_comes_or_goes_is_heard(plain, watch, tmp_path):
+    folder, index = write(tmp_path / "P/a.jpg", unique(1)).parent, Index(tmp_path / "index", plain)
+    change = watch(index, folder)
+    assert change() == Report(added=1)
+    write(tmp_path / "new", b'{"description": "Hers", "photoTakenTime": {}}').rename(folder / "a.jpg.json")
+    assert (change(), index.browse()[0].fields) == (Report(updated=1), {"caption": "Hers"})
+    (folder / "a.jpg.json").unlink()
+    assert (change(), index.browse()[0].fields) == (Report(updated=1), {})

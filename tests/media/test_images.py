@@ -111,3 +111,11 @@ def test_damage_gives_a_picture_or_an_image_error(format, edits):
         content[place % len(content)] = value
     with contextlib.suppress(ImageError):
         assert decode(bytes(content), 224).image.mode == "RGB"
+
+
+def test_a_damaged_resolution_in_exif_does_not_lose_the_photo():
+    entries = struct.pack(
+        "<HHHIIHHII", 2, 0x011A, 5, 0, 0, 0x0128, 3, 1, 2
+    )  # no value for the one, inches for the other
+    exif = b"Exif\0\0II*\0\x08\0\0\0" + entries.replace(b"\5\0\0\0\0\0", b"\1\0\1\0\0\0") + bytes(4)
+    assert decode(b"\xff\xd8\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg()[20:], 224).width == 320

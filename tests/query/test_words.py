@@ -49,6 +49,7 @@ def test_names_codes_places_and_years_find_their_images_and_no_others_are_good(i
         "DSC_0042": set(),
         "Angela Merkel": set(),
         "asdfghjkl": set(),
+        "jpg": set(),
     }
     assert {text: set(good(index, text)) for text in expected} == expected
     assert good(index, "AB-12") == ["1", "2"]
