@@ -19,7 +19,6 @@ from uuid import uuid4
 
 import numpy as np
 from harness import collection, parser, records, row, stopwatch
-from PIL import Image
 
 from crosslens import Index, Item, load_model
 from crosslens.base.sequences import batches
@@ -27,7 +26,6 @@ from crosslens.exporter.datasets import read_dataset
 from crosslens.exporter.feature_cache import embed_files
 from crosslens.ingest.finding import find
 from crosslens.ingest.plan import with_finding, with_said
-from crosslens.media.images import decode
 from crosslens.store.record import Record, Said
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -114,14 +112,21 @@ def speed(target, model, data, count):
         row(f"{count} images, {name}: ms without words, and with", without, with_words, with_words / without)
 
 
+def application_segments(jpeg):
+    """The segments at a JPEG's start that hold its EXIF, XMP and IPTC."""
+    kept, start = b"", 2
+    while 0xE0 <= jpeg[start + 1] <= 0xEF:
+        end = start + 2 + int.from_bytes(jpeg[start + 2 : start + 4])
+        kept, start = kept + jpeg[start:end] * (jpeg[start + 1] in (0xE1, 0xED)), end
+    return kept
+
+
 def metadata(target, model, data):
     """On small photos, which are the quickest to index, each with the metadata of a real camera's file."""
-    cameras = sorted((data / "library/cameras").glob("*.[jJ][pP]*"))
-    exifs = list(filter(None, (decode(file.read_bytes(), 8).image.info.get("exif") for file in cameras)))
-    contents = []
-    for photo, exif in zip(sorted((data / "flickr8k/dev").iterdir())[:300], cycle(exifs)):
-        Image.open(photo).save(content := io.BytesIO(), "JPEG", exif=exif)
-        contents.append(content.getvalue())
+    segments = [application_segments(file.read_bytes()) for file in sorted((data / "library/cameras").iterdir())]
+    photos = [file.read_bytes() for file in sorted((data / "flickr8k/dev").iterdir())[:300]]
+    assert all(segments)
+    contents = [photo[:2] + own + photo[2:] for photo, own in zip(photos, cycle(segments))]
     index = Index(target, model)
     index.warm_up()
     whole, _ = stopwatch(index.add, [Item(str(n), content) for n, content in enumerate(contents)])

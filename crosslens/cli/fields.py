@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from crosslens import Index
 
 
-@command("list", "--near Skagen --since 2019", "--where 'rating>=4' --csv > best.csv", "--by camera")
+@command("list", "--near Skagen --since 2019", "--where 'rating>=4' --csv", "--by camera")
 @options.with_keywords(Filters)
 @options.as_json
 @click.option("--csv", "form", flag_value="csv", help="Print a table with every field.")

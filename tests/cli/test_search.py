@@ -93,7 +93,7 @@ def test_where_and_counts(run, tiny, tmp_path):
         (["search", "{empty}"], "query is empty"),
         (["search", "--like", "none", "{empty}"], "no image with the id"),
         (["search", "--image", "a.jpg", "./no-folder"], "Can't read the image"),
-        (["search", "dog " * 70], "70 tokens and the model reads 63"),
+        (["search", "dog " * 3000], "12,000 characters, and the limit is 10,000"),
         (["search", "--image", "/no/such.jpg"], "Can't read the image"),
         (["search", "a dog", "--where", "price<3"], "price<=20"),
         (["search", "a dog", "--kibana", "http://kibana"], "needs an index on a server"),

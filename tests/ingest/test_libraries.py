@@ -154,5 +154,5 @@ def test_queries_are_text_in_any_case_and_language(target, shapes_index, shapes)
         "shape:triangle -blue OR (NEAR",
     ):
         assert index.search(query, 1)[0].path.endswith("IMG_2048.jpg"), query
-    assert not any(hit.exact for query in ("*", '"', "IMG_204*", "\0", "\udcff") for hit in index.search(query))
+    assert not any(hit.exact for query in ("*", '"', "IMG_20*9", "\0", "\udcff") for hit in index.search(query))
     assert [Path(hit.path).parent.name for hit in index.search("blue", 10, folder=shapes / "red")] == ["red"] * 3

@@ -114,8 +114,6 @@ def test_damage_gives_a_picture_or_an_image_error(format, edits):
 
 
 def test_a_damaged_resolution_in_exif_does_not_lose_the_photo():
-    entries = struct.pack(
-        "<HHHIIHHII", 2, 0x011A, 5, 0, 0, 0x0128, 3, 1, 2
-    )  # no value for the one, inches for the other
-    exif = b"Exif\0\0II*\0\x08\0\0\0" + entries.replace(b"\5\0\0\0\0\0", b"\1\0\1\0\0\0") + bytes(4)
+    entries = struct.pack("<H" + "HHII" * 3, 3, 0x010E, 2, 16, 50, 0x011A, 5, 1, 54, 0x0128, 3, 1, 2)  # which overlap
+    exif = b"Exif\0\0II*\0\x08\0\0\0" + entries + bytes(4) + b"a" * 16
     assert decode(b"\xff\xd8\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg()[20:], 224).width == 320

@@ -84,6 +84,7 @@ def test_more_like_this_filters_and_scrolling(site, page):
     expect(page.locator("a.tile")).to_have_count(60)
     page.locator("#more").scroll_into_view_if_needed()
     expect(page.locator("a.tile").nth(100)).to_be_attached()
+    page.goto(f"{site.url}/?q=a+square")
     page.get_by_role("link", name=re.compile(r"^2021")).click()
     expect(page.locator("a.tile")).to_have_count(4)
     page.get_by_label("Without").fill("red, green")
@@ -174,3 +175,9 @@ def test_sign_in_upload_and_open_in_discover(serve, page, elastic, tmp_path):
 def test_the_apis_docs_work_offline(site, page):
     page.goto(f"{site.url}/docs")
     expect(page.get_by_text("/v1/embeddings")).to_be_visible()
+
+
+def test_an_image_shows_which_words_matched(site, page):
+    page.goto(f"{site.url}/?q=IMG_2047")
+    page.locator("a.tile").first.click()
+    expect(page.locator("#about dt", has_text="file name").locator("+ dd")).to_have_text("img_2047")
