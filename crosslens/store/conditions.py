@@ -5,9 +5,10 @@ A `field` is `id`, a column of `Record`, or `fields.NAME` for one of the user's,
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from crosslens.base.terms import Word
+if TYPE_CHECKING:  # the command's help reads this module, and shouldn't wait for that one's patterns
+    from crosslens.base.terms import Word
 
 EARTH_RADIUS_KM = 6371.0088
 
@@ -74,7 +75,7 @@ class Has:
 class HasWord:
     """A word of a query stands in the file's name, in a folder's, or in a field."""
 
-    word: Word
+    word: "Word"
 
 
 @dataclass(frozen=True)

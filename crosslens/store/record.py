@@ -81,6 +81,9 @@ class Found:
     place: Mapping[str, str] = field(default_factory=dict)  # the city, region and country at its position
 
 
+NOTHING_SAID, _NOTHING_FOUND = Said(), Found()
+
+
 @dataclass(frozen=True, slots=True)
 class Revision:
     """The state in which a record was read. A write that carries it is refused if another has come between."""
@@ -104,10 +107,10 @@ class Record:
     mount: str | None = None  # the folder at which its drive was mounted
 
     # Said by people
-    said: Said = field(default_factory=Said)
+    said: Said = NOTHING_SAID
 
     # Read from its file and sidecars
-    found: Found = field(default_factory=Found)
+    found: Found = _NOTHING_FOUND
     metadata_version: str | None = None  # changes when they have to be read again; only ever compared
     taken: str | None = None  # ISO 8601, on the camera's clock: as it was said, or else as it was found
 

@@ -96,7 +96,9 @@ class LocalFiles:
         return Listing(folder, {path: self._listed(path, status) for path, status in found}, unreadable)
 
     def _listed(self, path: str, status: os.stat_result) -> ListedFile:
-        return ListedFile(path, file_version(status), status.st_size, self._mount_point(os.path.dirname(path)))
+        return ListedFile(
+            path, file_version(status), status.st_size, self._mount_point(path.rpartition(os.sep)[0] or os.sep)
+        )
 
     def _mount_point(self, folder: str) -> str:
         if folder not in self._mounts:

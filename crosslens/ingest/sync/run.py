@@ -20,10 +20,8 @@ from crosslens.ingest.sync.fingerprints import Fingerprint, fingerprint
 from crosslens.ingest.sync.identities import Identities, Identity, really_waiting
 from crosslens.media.exclusions import Exclusions
 from crosslens.media.files import RAW_SUFFIXES, can_read_raw
-from crosslens.store.record import WHEREABOUTS, Record, Said, file_name
+from crosslens.store.record import NOTHING_SAID, WHEREABOUTS, Record, Said, file_name
 from crosslens.store.settings import IndexSettings
-
-_NOTHING = Said()
 
 
 @dataclass(frozen=True)
@@ -107,18 +105,20 @@ class SyncRun:
     def _row(self, file: ListedFile) -> Said:
         said = self._rules.table.said
         if not said or file.path in said or is_url(file.path):
-            return said.get(file.path, _NOTHING)
-        return said.get(real_path(file.path), _NOTHING)
+            return said.get(file.path, NOTHING_SAID)
+        return said.get(real_path(file.path), NOTHING_SAID)
 
     def _sidecars(self, file: ListedFile) -> list[Sidecar]:
-        return [each for each in self._source.sidecars(file) if not self._excluded.matches(each.path)]
+        found = self._source.sidecars(file)
+        return found and [each for each in found if not self._excluded.matches(each.path)]
 
     def _restate(self, unchanged: Sequence[tuple[ListedFile, Record]]) -> None:
         """Pass on the unchanged files of which a table or a sidecar may say something new. Most are just counted."""
+        has_table = bool(self._rules.table.said)
         doubtful = [
             (self._entry(file, Identity(record.id, record.source or "")), record)
             for file, record in unchanged
-            if self._row(file) or record.metadata_version != metadata_version(self._sidecars(file))
+            if (has_table and self._row(file)) or record.metadata_version != metadata_version(self._sidecars(file))
         ]
         self._report.unchanged += len(unchanged) - len(doubtful)
         self._pipeline.restate(doubtful)

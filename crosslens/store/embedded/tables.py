@@ -187,7 +187,10 @@ def _encoded(record: Record, columns: Sequence[str]) -> list[Any]:
 
 
 def _decoded(columns: Sequence[str], cells: Sequence[Any]) -> dict[str, Any]:
-    return {name: _DECODE[name](cell) if name in _DECODE else cell for name, cell in zip(columns, cells, strict=True)}
+    values = dict(zip(columns, cells, strict=True))
+    for name in _DECODE.keys() & columns:
+        values[name] = _DECODE[name](values[name])
+    return values
 
 
 def _blob(vector: Array | None) -> bytes | None:
