@@ -38,8 +38,8 @@ def overhead(url, captions):
     encoder, connection = index._model().encoder, index.store.connection
     embed, request = encoder.embed_text, connection.request
 
-    def timed_embed(*arguments):
-        seconds, vectors = stopwatch(embed, *arguments)
+    def timed_embed(*arguments, **options):
+        seconds, vectors = stopwatch(embed, *arguments, **options)
         spent[-1][0] += seconds
         return vectors
 

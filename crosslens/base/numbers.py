@@ -11,7 +11,7 @@ _BY_DECIMAL_MARK = {
 }
 _CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₽₩₺]|zł|Kč|kr\.?|AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|INR|JPY|MXN|NOK|NZD|PLN|SEK|USD"
 _WITH_CURRENCY = re.compile(rf"([-+]?)(?:{_CURRENCY})\s?(.+)|(.+?)\s?(?:{_CURRENCY})", re.I)
-_FROM_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－￥", "0123456789.,-¥")
+_TO_PLAIN = str.maketrans("０１２３４５６７８９．，－−￥", "0123456789.,--¥")
 _LONGEST = 400  # characters. No longer text is a number that a float can hold.
 
 
@@ -49,7 +49,7 @@ def _readings(digits: str) -> dict[str, float]:
 def _without_currency(text: str) -> str:
     if len(text) > _LONGEST:
         return ""
-    text = (text if text.isascii() else text.translate(_FROM_FULL_WIDTH)).strip()
+    text = (text if text.isascii() else text.translate(_TO_PLAIN)).strip()
     match = _WITH_CURRENCY.fullmatch(text)
     return "".join(filter(None, match.groups())) if match else text
 

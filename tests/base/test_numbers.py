@@ -14,6 +14,7 @@ from crosslens.base.numbers import as_text, parse_number
         ("1,234.5", None, 1234.5),
         ("1 234 567", None, 1234567),
         ("４９．９", None, 49.9),
+        ("−33.92", None, -33.92),
         ("EUR 12", None, 12),
         ("12,50 €", None, 12.5),
         ("-$1,200.00", None, -1200),

@@ -114,6 +114,12 @@ def test_a_table_goes_before_the_file_and_reads_dates_by_their_column(index, fol
     assert (hit(index).fields["caption"], hit(index).taken) == ("The harbour", "2019-07-01T12:00:00")
 
 
+def test_a_table_gives_a_position_or_says_why_not(index, folder):
+    table = write(folder / "t.csv", b"image;latitude;longitude\nscan.jpg;-33,92;18,42\na.jpg;north;1\n")
+    (skipped,) = index.add(metadata=table).skipped
+    assert (skipped.path, hit(index, "scan").fields["city"]) == ("'north' under 'latitude' in t.csv", "Cape Town")
+
+
 def test_a_correction_outlasts_indexing_until_something_new_is_said(index, folder, plain, tmp_path):
     table = write(folder / "t.csv", b"image,caption\na.jpg,From the table\n")
     index.add(folder, metadata=table)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from crosslens.ingest.items import Skipped, checked_fields
 from crosslens.ingest.sources.buckets import BucketPrefix
 from crosslens.media.tables import Row, locate, read_table
 from crosslens.store.record import DAY_FIRST, MONTH_FIRST, Said
-from crosslens.store.searchable import date_of
+from crosslens.store.searchable import POSITION, date_of
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def read_fields(file: Path, folders: Sequence[str], buckets: Sequence[BucketPref
     return Table(
         {path: _said(own, conventions, path) for path, own in rows_by_path.items() if path},
         [Skipped(image, f"named in {file.name}, but there is no such file") for image in missing]
-        + _unread_dates(file, rows, conventions),
+        + list(_unread_cells(file, rows, conventions)),
         list(dict.fromkeys(map(_as_named, filter(None, named.values())))),
     )
 
@@ -104,12 +104,17 @@ def _date_orders(rows: Sequence[Row]) -> dict[str, str]:
     return {name: DAY_FIRST if is_so else MONTH_FIRST for name, is_so in orders.items() if is_so is not None}
 
 
-def _unread_dates(file: Path, rows: Sequence[Row], conventions: dict[str, str]) -> list[Skipped]:
-    """A message about the cells of a `taken` column that give no one date."""
-    cells = dict.fromkeys(as_text(row.cells["taken"]) for row in rows if row.cells.get("taken") is not None)
-    unread = [f"{cell!r:.40}" for cell in cells if not date_of(cell, conventions.get("taken"))]
-    why = "they aren't dates, or may have the day or the month first. Write 1961, 1961-06 or 1961-06-30"
-    return [Skipped(f"the dates {first_few(unread)} in {file.name}", why)] if unread else []
+def _unread_cells(file: Path, rows: Sequence[Row], conventions: dict[str, str]) -> Iterator[Skipped]:
+    """A message for each column that gives the date or the position, about its cells that can't be read as such."""
+    for name in ("taken", *POSITION):
+        cells = dict.fromkeys(as_text(row.cells[name]) for row in rows if row.cells.get(name) is not None)
+        if name == "taken":
+            unread = [cell for cell in cells if not date_of(cell, conventions.get(name))]
+            why = "no date, or one that may have the day or the month first. Write 1961, 1961-06 or 1961-06-30"
+        else:
+            unread, why = [cell for cell in cells if parse_number(cell) is None], "no number. Write it as -33.92"
+        if unread:
+            yield Skipped(f"{first_few([f'{cell!r:.40}' for cell in unread])} under {name!r} in {file.name}", why)
 
 
 def _decimal_marks(rows: Sequence[Row]) -> dict[str, str]:
