@@ -43,9 +43,6 @@ class Server:
         logging.getLogger("crosslens.notes").disabled = True  # they are for the caller, who gets them in the reply
         watching = threading.Thread(target=self._watch, args=[on_report], daemon=True)
         watching.start()
-        signal.signal(
-            signal.SIGTERM, lambda *_: self._stop.set()
-        )  # uvicorn passes it on once its requests are finished
         config = uvicorn.Config(
             self._app,
             log_level="warning",
@@ -54,8 +51,10 @@ class Server:
             proxy_headers=False,  # or a caller could name another's connection as its own
             timeout_graceful_shutdown=60,
         )
+        server = uvicorn.Server(config)
+        signal.signal(signal.SIGTERM, server.handle_exit)  # for one that comes before uvicorn listens, and after
         try:
-            uvicorn.Server(config).run([self._socket])
+            server.run([self._socket])
         finally:
             self._stop.set()
             watching.join(5)
